@@ -1,0 +1,165 @@
+//! A worker's time with a batch.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::wait::Want;
+use super::{Engine, Guard, Mode, State};
+use crate::attempt::context::JobContext;
+use crate::batch::board::{Lap, SLICE, Seat};
+use crate::batch::routine::Shift;
+use crate::primitive::sync::now;
+use crate::runtime::rate::Refusal;
+use crate::runtime::shared::{Deference, Errand};
+
+impl<X, T, E> State<'_, X, T, E> {
+    /// Whether the rate limit is worth asking.
+    pub(super) fn is_admitted(&self, errand: Errand) -> bool {
+        self.refusal.is_none_or(|refusal| refusal == Refusal::Behind && errand == Errand::Nested)
+    }
+
+    fn can_read(&self) -> bool {
+        self.supply.is_some() && self.board.window.permit().is_some()
+    }
+}
+
+impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
+    /// Whether one more worker would find something to run, read or steal.
+    pub(super) fn has_work(&self, state: &mut State<'a, X, T, E>) -> bool {
+        state.board.has_free_seat()
+            && !state.paused
+            && state.board.stop().is_none()
+            && (state.board.has_wide_run()
+                || state.can_read()
+                || state.board.next_index().is_some())
+            && !state.board.is_throttled()
+    }
+
+    /// Runs items until there are none, or the worker is wanted elsewhere. A nested errand ends
+    /// after one run, so that its waiter can look up; with `single`, after one item.
+    pub(super) fn serve<'g>(
+        &'g self,
+        mut state: Guard<'g, 'a, X, T, E>,
+        errand: Errand,
+        single: bool,
+    ) {
+        let Some(kit) = state.kit.as_ref().filter(|_| state.board.has_free_seat()).map(Arc::clone)
+        else {
+            return self.commit(state);
+        };
+        let seat = state.board.sit();
+        let deference = match errand {
+            Errand::Ticket => Deference::above(self.terms.priority),
+            Errand::Nested => Deference::NONE,
+        };
+        let mut shift = Shift {
+            pool: &self.pool,
+            rules: &kit.rules,
+            rate: self.terms.rate.as_ref(),
+            deference,
+            born: self.born,
+            ctx: JobContext::new(Arc::clone(&self.pool), &self.terms, self.stop.clone()),
+        };
+        let mut turn_ends = None;
+        loop {
+            let found;
+            (state, found) = self.find_item(state, errand);
+            if !found {
+                break;
+            }
+            let lap = self.claim(&mut state, &seat, single);
+            let (start, freed_keys) = (lap.start, state.board.admission.take_freed_keys());
+            self.commit(state);
+            if let Some(keys) = kit.keys.as_ref().filter(|_| !freed_keys.is_empty()) {
+                keys.release(freed_keys);
+            }
+
+            let exit = self.pool.running(|| kit.routine.drive(&mut shift, lap));
+            let end = now();
+            let queue = &self.pool.queue;
+            let turn_is_over = end >= *turn_ends.get_or_insert(start + SLICE / 2);
+            let leave = errand == Errand::Nested
+                || queue.preempts(deference)
+                || (turn_is_over && queue.has_work() && !queue.has_idle_worker());
+
+            state = self.state.lock();
+            self.stop_if_told(&mut state, end);
+            state.board.finish(&seat, exit, end - start);
+            if self.mode != Mode::Handle {
+                state = self.gather_if_due(state);
+            }
+            if leave {
+                break;
+            }
+            if !state.board.trash.is_empty() {
+                // Destructors may be slow, so they must not run while an item is claimed.
+                self.commit(state);
+                state = self.state.lock();
+            }
+        }
+        let freed_keys = state.board.admission.take_freed_keys();
+        if let Some(keys) = kit.keys.as_ref().filter(|_| !freed_keys.is_empty()) {
+            self.commit(state);
+            keys.release(freed_keys);
+            state = self.state.lock();
+        }
+        drop(shift);
+        drop(kit); // Not the last reference: the state keeps one while anyone is seated.
+        state.board.stand(seat);
+        self.commit(state);
+    }
+
+    /// Applies the user's tokens and the deadline, whose hook or alarm may be yet to come.
+    fn stop_if_told(&self, state: &mut State<'a, X, T, E>, now: Instant) {
+        if let Some(stop) = self.terms.stop(now) {
+            state.board.halt(stop);
+        }
+    }
+
+    /// Reads and steals until an item may start, and returns whether one may.
+    fn find_item<'g>(
+        &'g self,
+        mut state: Guard<'g, 'a, X, T, E>,
+        errand: Errand,
+    ) -> (Guard<'g, 'a, X, T, E>, bool) {
+        loop {
+            if state.board.wants_items() {
+                self.empty_inbox(&mut state);
+            }
+            // After the inbox, so that an item that came after a pause is seen to have.
+            let paused = state.paused || (errand == Errand::Ticket && self.pool.queue.is_paused());
+            if paused || state.board.stop().is_some() || state.board.is_throttled() {
+                return (state, false);
+            }
+            if state.board.next_index().is_some() {
+                let found = self.may_start(&mut state, errand);
+                return (state, found);
+            }
+            if state.can_read() {
+                state = self.read_supply(state);
+            } else if !state.board.steal() {
+                return (state, false);
+            }
+        }
+    }
+
+    fn may_start(&self, state: &mut State<'a, X, T, E>, errand: Errand) -> bool {
+        if !self.terms.tokens.is_empty() || self.terms.timing.deadline.is_some() {
+            self.stop_if_told(state, now());
+        }
+        if state.board.stop().is_some() {
+            return false;
+        }
+        let Some(turnstile) = &mut state.turnstile else { return true };
+        state.refusal = turnstile.pass(&self.pool, errand, || self.contact().work()).err();
+        state.refusal.is_none()
+    }
+
+    fn claim(&self, state: &mut State<'a, X, T, E>, seat: &Seat, single: bool) -> Lap<X, T, E> {
+        // A result that a consumer is waiting for must not be hidden behind a later, slow item.
+        let awaited = state.board.results.awaited();
+        let urgent = state.wants.contains(Want::NextOutcome)
+            && (awaited.is_none() || awaited == state.board.next_index());
+        state.board.claim(seat, single || urgent, now())
+    }
+}

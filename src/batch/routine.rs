@@ -1,0 +1,127 @@
+//! The loop over a run. It is compiled together with the user's closure; the rest of a batch only
+//! sees it through [`Routine`].
+
+use std::mem::needs_drop;
+use std::ops::ControlFlow::{Break, Continue};
+use std::time::Instant;
+
+use super::board::{Exit, Goal, Lap, SLICE, stamp};
+use crate::attempt::context::JobContext;
+use crate::attempt::terms::Rules;
+use crate::attempt::verdict::{Verdict, run_attempt};
+use crate::primitive::sync::{Mutex, Relaxed, now};
+use crate::primitive::unwind::{discard, discard_each};
+use crate::runtime::rate::RateLimit;
+use crate::runtime::shared::{Deference, Shared};
+
+/// What a worker keeps from one run of a batch to the next.
+pub(crate) struct Shift<'s, 'a, X, E> {
+    pub(crate) pool: &'s Shared,
+    pub(crate) rules: &'s Rules<'a, X, E>,
+    pub(crate) rate: Option<&'s RateLimit>,
+    pub(crate) deference: Deference,
+    pub(crate) born: Instant,
+    pub(crate) ctx: JobContext,
+}
+
+pub(crate) trait Routine<X, T, E>: Send + Sync {
+    /// Works through a run. Never unwinds.
+    fn drive(&self, shift: &mut Shift<'_, '_, X, E>, lap: Lap<X, T, E>) -> Option<Exit<X, T, E>>;
+}
+
+pub(crate) struct Stateless<F>(pub(crate) F);
+
+impl<X, T, E, F: Fn(X, &JobContext) -> Result<T, E> + Send + Sync> Routine<X, T, E>
+    for Stateless<F>
+{
+    fn drive(&self, shift: &mut Shift<'_, '_, X, E>, lap: Lap<X, T, E>) -> Option<Exit<X, T, E>> {
+        drive(shift, lap, &self.0)
+    }
+}
+
+/// A job with a value of its own on each worker.
+pub(crate) struct Stateful<I, F, S> {
+    init: I,
+    job: F,
+    states: Vec<Mutex<Option<Box<S>>>>,
+}
+
+impl<I, F, S> Stateful<I, F, S> {
+    pub(crate) fn new(workers: usize, init: I, job: F) -> Self {
+        Self { init, job, states: (0..workers).map(|_| Mutex::new(None)).collect() }
+    }
+}
+
+impl<X, T, E, I, F, S> Routine<X, T, E> for Stateful<I, F, S>
+where
+    I: Fn() -> S + Send + Sync,
+    F: Fn(&mut S, X, &JobContext) -> Result<T, E> + Send + Sync,
+    S: Send,
+{
+    fn drive(&self, shift: &mut Shift<'_, '_, X, E>, lap: Lap<X, T, E>) -> Option<Exit<X, T, E>> {
+        let home = &self.states[shift.pool.id().worker().expect("jobs run on workers")];
+        let mut state = home.lock().take();
+        // Stays true if the job panics, which may leave its state half-changed.
+        let mut suspect = false;
+        let exit = drive(shift, lap, |item, ctx| {
+            if std::mem::replace(&mut suspect, true) {
+                discard(state.take());
+            }
+            let result =
+                (self.job)(state.get_or_insert_with(|| Box::new((self.init)())), item, ctx);
+            suspect = false;
+            result
+        });
+        if !suspect {
+            std::mem::swap(&mut *home.lock(), &mut state);
+        }
+        discard(state);
+        exit
+    }
+}
+
+impl<I, F, S> Drop for Stateful<I, F, S> {
+    fn drop(&mut self) {
+        discard_each(self.states.drain(..));
+    }
+}
+
+#[inline]
+fn drive<X, T, E>(
+    shift: &mut Shift<'_, '_, X, E>,
+    lap: Lap<X, T, E>,
+    mut job: impl FnMut(X, &JobContext) -> Result<T, E>,
+) -> Option<Exit<X, T, E>> {
+    let Shift { pool, rules, rate, deference, born, ref mut ctx } = *shift;
+    let Lap { runner, first, indices, attempt, start, goal } = lap;
+    // Items may turn slow, and results large, in the middle of a run.
+    let clock_stride = if needs_drop::<T>() { 32 } else { 64 };
+    let overdue = start + 2 * SLICE;
+    let timed = ctx.is_timed();
+    ctx.begin(attempt, start);
+    runner.drive(|offset, item, note| {
+        if rate.is_some_and(|rate| offset > 0 && !rate.try_start(pool)) {
+            return Break(Exit::Unstarted(item));
+        }
+        ctx.move_to(indices.get(offset).copied().unwrap_or(first + offset));
+        let outcome = match run_attempt(rules, ctx, item, &mut job) {
+            Verdict::Settle(outcome) => outcome,
+            Verdict::Retry(item, at) => return Break(Exit::Retry(item, at)),
+        };
+        if goal.is_some_and(|goal: Goal| goal.is_met_by(&outcome))
+            || ctx.is_cancelled()
+            || pool.queue.preempts(deference)
+        {
+            return Break(Exit::Settled(outcome));
+        }
+        if timed || (offset + 1) % clock_stride == 0 {
+            let now = now();
+            if now >= overdue || ctx.has_expired(now) {
+                return Break(Exit::Settled(outcome));
+            }
+            ctx.begin(attempt, now);
+            note.store(stamp(born, now), Relaxed);
+        }
+        Continue(outcome)
+    })
+}

@@ -1,0 +1,10 @@
+//! Building blocks that know nothing of pools or jobs.
+
+pub(crate) mod event;
+#[cfg(all(test, loom))]
+mod loom_sync;
+pub(crate) mod roster;
+pub(crate) mod sync;
+pub(crate) mod timers;
+pub(crate) mod token;
+pub(crate) mod unwind;

@@ -1,0 +1,89 @@
+//! The one source of locks, atomics, channels, threads and time, so that loom can stand in for them.
+
+pub(crate) use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::time::{Duration, Instant};
+
+#[cfg(all(test, loom))]
+pub(crate) use super::loom_sync::*;
+#[cfg(not(all(test, loom)))]
+pub(crate) use real::*;
+
+/// Durations from here up mean "never". Adding this much to an `Instant` cannot overflow.
+pub(crate) const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+/// `from + delay`, without overflow.
+pub(crate) fn later(from: Instant, delay: Duration) -> Instant {
+    from + delay.min(FOREVER)
+}
+
+/// The deadline that is `delay` from now.
+pub(crate) fn after(delay: Duration) -> Option<Instant> {
+    (delay < FOREVER).then(|| now() + delay)
+}
+
+/// The earlier of two deadlines, where `None` is never.
+pub(crate) fn earliest(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
+    a.into_iter().chain(b).min()
+}
+
+/// Whether `deadline` has come. Reads the clock only if there is one.
+pub(crate) fn is_past(deadline: Option<Instant>) -> bool {
+    deadline.is_some_and(|deadline| now() >= deadline)
+}
+
+/// Sleeps until `condvar` is notified or `deadline` comes. The caller checks which.
+pub(crate) fn sleep<T>(
+    condvar: &Condvar,
+    guard: &mut MutexGuard<'_, T>,
+    deadline: Option<Instant>,
+) {
+    match deadline {
+        None => condvar.wait(guard),
+        Some(deadline) => _ = condvar.wait_until(guard, deadline),
+    }
+}
+
+#[cfg(not(all(test, loom)))]
+mod real {
+    pub(crate) use std::hint::spin_loop as relax;
+    pub(crate) use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
+    use std::time::{Duration, Instant};
+    pub(crate) use std::{thread, thread_local};
+
+    pub(crate) use crossbeam_channel::{Receiver, Sender, bounded};
+    pub(crate) use parking_lot::{Condvar, Mutex, MutexGuard};
+
+    /// How long a thread waits for a worthwhile amount of work before it asks to be woken for any.
+    pub(crate) const NAP: Duration = Duration::from_millis(1);
+
+    #[inline]
+    pub(crate) fn now() -> Instant {
+        Instant::now()
+    }
+
+    /// Polls `ready` for about as long as sleeping and being woken would take. Yielding matters
+    /// when threads outnumber cores: the thread that we wait for may need this one's.
+    pub(crate) fn spin_until(mut ready: impl FnMut() -> bool) -> bool {
+        const SPINS: u32 = 32;
+        const YIELDS: u32 = 40;
+        for round in 0..SPINS + YIELDS {
+            if ready() {
+                return true;
+            }
+            if round < SPINS { relax() } else { thread::yield_now() }
+        }
+        false
+    }
+
+    /// Shows accesses through raw pointers to loom. Nothing in a real build.
+    pub(crate) struct Witness;
+
+    impl Witness {
+        pub(crate) fn new(_slots: usize) -> Self {
+            Self
+        }
+
+        #[inline]
+        pub(crate) fn access(&self, _slots: std::ops::Range<usize>) {}
+    }
+}

@@ -1,0 +1,89 @@
+//! How workers with nothing to do search, sleep and wake.
+//!
+//! # Invariants
+//!
+//! 1. While work waits and a worker sleeps, another worker is searching or about to be woken. So a
+//!    push wakes nobody if there is a searcher, and a searcher that finds work passes the duty on.
+//! 2. A pusher fences between its push and [`Idle::wake_one`]; a searcher fences between giving up
+//!    its duty and its last look. So one of them sees the other.
+//! 3. The number of sleepers changes only under the lock. The waker counts the woken worker as a
+//!    searcher, so the pushes that follow do not pay for a wake-up each.
+
+use crate::primitive::sync::{AtomicU64, Condvar, Mutex, Relaxed, SeqCst, fence, spin_until};
+
+const SEARCHER: u64 = 1;
+const SLEEPER: u64 = 1 << 32;
+
+#[derive(Default)]
+pub(super) struct Idle {
+    workers: AtomicU64,
+    /// Wake-ups sent and not yet taken.
+    wakeups: Mutex<u64>,
+    woken: Condvar,
+}
+
+impl Idle {
+    /// Blocks until `look` finds something. The caller must then call [`wake_one`](Self::wake_one)
+    /// if more work waits (invariant 1).
+    pub(super) fn search<T>(&self, mut look: impl FnMut() -> Option<T>) -> T {
+        self.workers.fetch_add(SEARCHER, Relaxed);
+        let mut found = None;
+        while found.is_none() {
+            spin_until(|| {
+                found = look();
+                found.is_some()
+            });
+            found = found.or_else(|| self.sleep_unless(&mut look));
+        }
+        self.workers.fetch_sub(SEARCHER, Relaxed);
+        fence(SeqCst);
+        found.expect("the loop ends with a find")
+    }
+
+    fn sleep_unless<T>(&self, look: impl FnOnce() -> Option<T>) -> Option<T> {
+        let mut wakeups = self.wakeups.lock();
+        self.workers.fetch_add(SLEEPER - SEARCHER, Relaxed);
+        fence(SeqCst);
+        if let Some(found) = look() {
+            self.workers.fetch_sub(SLEEPER - SEARCHER, Relaxed);
+            return Some(found);
+        }
+        while *wakeups == 0 {
+            self.woken.wait(&mut wakeups);
+        }
+        *wakeups -= 1;
+        None
+    }
+
+    /// Wakes a worker, unless one is searching. The caller has fenced (invariant 2).
+    #[inline]
+    pub(super) fn wake_one(&self) {
+        let all_asleep = || {
+            let workers = self.workers.load(Relaxed);
+            workers != 0 && workers % SLEEPER == 0
+        };
+        if all_asleep() {
+            let mut wakeups = self.wakeups.lock();
+            if all_asleep() {
+                self.workers.fetch_sub(SLEEPER - SEARCHER, Relaxed);
+                *wakeups += 1;
+                drop(wakeups);
+                self.woken.notify_one();
+            }
+        }
+    }
+
+    pub(super) fn wake_all(&self) {
+        let mut wakeups = self.wakeups.lock();
+        let sleepers = self.workers.load(Relaxed) / SLEEPER;
+        self.workers.fetch_sub(sleepers * (SLEEPER - SEARCHER), Relaxed);
+        *wakeups += sleepers;
+        drop(wakeups);
+        self.woken.notify_all();
+    }
+
+    /// Whether some worker has nothing to do.
+    pub(super) fn any(&self) -> bool {
+        self.workers.load(Relaxed) != 0
+    }
+}

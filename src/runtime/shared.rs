@@ -1,0 +1,149 @@
+//! The state that all threads of a pool share, and the interface of the work that it runs.
+
+use std::sync::Arc;
+
+use super::census::{Activity, Census, Drained};
+use super::current::PoolId;
+use super::lane::Ticket;
+pub(crate) use super::queue::Deference;
+use super::queue::Queue;
+use super::tally::Tally;
+use crate::primitive::roster::Place;
+use crate::primitive::timers::Timers;
+use crate::primitive::unwind::contain;
+use crate::value::{Counts, Priority, Stats, Turns};
+
+/// Why a worker runs some work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Errand {
+    /// It took the work's ticket from the queue.
+    Ticket,
+    /// Its own job waits for that work. Priorities and the pool's pause do not apply.
+    Nested,
+}
+
+/// A single job or a batch, as the pool sees it.
+///
+/// Every method may be called at any time, even long after the work has ended, and then does
+/// nothing. None of them unwinds.
+pub(crate) trait Work: Send + Sync {
+    /// Runs some of the work, if any can start. Called on workers only.
+    fn run(&self, pool: &Shared, errand: Errand);
+
+    /// Returns false for work that cannot be cancelled.
+    fn cancel(&self, pool: &Shared) -> bool;
+
+    /// An alarm of this work has rung.
+    fn tick(&self, pool: &Shared);
+
+    fn has_ended(&self) -> bool;
+
+    /// Ends a pause.
+    fn resume(&self) {}
+
+    /// Cancels a stream and drops its results, as dropping the stream would.
+    fn abandon_stream(&self) {}
+
+    /// Brings the pool's tally up to date, and counts the waiting jobs that the room does not.
+    fn backlog(&self) -> usize;
+}
+
+impl Ticket for Arc<dyn Work> {
+    fn is_stale(&self) -> bool {
+        self.has_ended()
+    }
+}
+
+pub(crate) struct Shared {
+    pub(crate) workers: usize,
+    pub(crate) queue: Queue<Arc<dyn Work>>,
+    pub(crate) census: Census<Arc<dyn Work>>,
+    pub(crate) timers: Arc<Timers>,
+    tally: Tally,
+}
+
+impl Shared {
+    pub(super) fn new(workers: usize, capacity: usize) -> Self {
+        Self {
+            workers,
+            queue: Queue::new(capacity),
+            census: Census::new(capacity),
+            timers: Arc::default(),
+            tally: Tally::new(workers),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> PoolId {
+        PoolId(std::ptr::from_ref(self).addr())
+    }
+
+    /// The life of a worker.
+    pub(super) fn serve(&self) {
+        let mut turns = Turns::default();
+        while let Some(work) = self.queue.next(&mut turns) {
+            contain(move || work.run(self, Errand::Ticket));
+        }
+    }
+
+    /// Invites a worker to run `work`. Never blocks.
+    #[inline]
+    pub(crate) fn dispatch(&self, priority: Priority, work: Arc<dyn Work>) {
+        self.queue.push(priority, work);
+        self.queue.announce(priority);
+    }
+
+    #[inline]
+    pub(crate) fn running<T>(&self, job: impl FnOnce() -> T) -> T {
+        self.tally.running(self.id().worker(), job)
+    }
+
+    #[inline]
+    pub(crate) fn count(&self, outcomes: Counts) {
+        self.tally.add(self.id().worker(), outcomes);
+    }
+
+    pub(super) fn stats(&self) -> Stats {
+        let backlogs = self.census.roster().into_iter().map(|work| work.backlog());
+        self.tally.stats(backlogs.fold(self.census.room.waiting(), usize::saturating_add))
+    }
+
+    /// The last step of a single job, once everything that it owned is dropped.
+    #[inline]
+    pub(crate) fn job_ended(&self) {
+        self.end_threads_if(self.census.job_ended());
+    }
+
+    /// The last step of a batch, once everything that it owned is dropped.
+    pub(crate) fn batch_ended(&self, place: Place, activity: Activity) {
+        self.end_threads_if(self.census.batch_ended(place, activity));
+    }
+
+    pub(super) fn cancel_all(&self) {
+        // The queue goes first. A running job that is told first would free its worker for it.
+        let roster = self.census.roster();
+        for (priority, work) in self.queue.drain() {
+            if !work.cancel(self) {
+                self.dispatch(priority, work);
+            }
+        }
+        for work in roster {
+            work.cancel(self);
+        }
+    }
+
+    /// Resumes everything, and lets the threads end once all work has.
+    pub(super) fn close(&self) {
+        self.end_threads_if(self.census.close());
+        self.queue.resume();
+        self.census.roster().iter().for_each(|work| work.resume());
+    }
+
+    #[inline]
+    fn end_threads_if(&self, drained: Drained) {
+        if drained.0 {
+            self.queue.close();
+            self.timers.stop();
+        }
+    }
+}

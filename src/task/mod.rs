@@ -1,0 +1,5 @@
+//! Single jobs.
+
+pub(crate) mod cell;
+pub(crate) mod handle;
+mod schedule;

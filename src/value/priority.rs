@@ -1,0 +1,69 @@
+//! Priorities, and the rule that keeps low ones from starving.
+
+/// Which waiting work a free worker takes first. Running work is never interrupted.
+///
+/// Lower work does not starve: it gets a turn after several dozen higher jobs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Priority {
+    /// After everything else.
+    Low,
+    /// The default.
+    #[default]
+    Normal,
+    /// Before everything else, even in the middle of a batch.
+    High,
+}
+
+impl Priority {
+    pub(crate) const ASCENDING: [Self; 3] = [Self::Low, Self::Normal, Self::High];
+}
+
+/// How often waiting work may be passed over for higher work before it goes first.
+const PATIENCE: u32 = 64;
+
+/// Chooses among three lines of waiting work. Arrays are indexed by `Priority as usize`.
+#[derive(Debug, Default)]
+pub(crate) struct Turns {
+    passed_over: [u32; 3],
+}
+
+impl Turns {
+    /// Whose turn it is, of the priorities that have work waiting.
+    pub(crate) fn next(&self, waiting: [bool; 3]) -> Option<Priority> {
+        let mut lines = Priority::ASCENDING.into_iter().filter(|&line| waiting[line as usize]);
+        let starved = lines.clone().find(|&line| self.passed_over[line as usize] >= PATIENCE);
+        starved.or_else(|| lines.next_back())
+    }
+
+    /// Notes that `served` took a turn.
+    pub(crate) fn record(&mut self, served: Priority, waiting: [bool; 3]) {
+        for line in Priority::ASCENDING {
+            let count = &mut self.passed_over[line as usize];
+            if line == served || !waiting[line as usize] {
+                *count = 0;
+            } else if line < served {
+                *count += 1;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_lower_line_gets_one_turn_after_its_patience_ends() {
+        let mut turns = Turns::default();
+        let served: Vec<_> = (0..PATIENCE + 3)
+            .map(|_| {
+                let next = turns.next([true; 3]).unwrap();
+                turns.record(next, [true; 3]);
+                next
+            })
+            .collect();
+        let (first, then) = served.split_at(PATIENCE as usize);
+        assert!(first.iter().all(|&line| line == Priority::High));
+        assert_eq!(then, Priority::ASCENDING);
+    }
+}
