@@ -3,7 +3,7 @@
 use indicatif::ProgressBar;
 
 use super::batch::Batch;
-use crate::batch::engine::Stage;
+use crate::batch::engine::report::Stage;
 
 impl<I: Iterator, T, E, M> Batch<'_, '_, I, T, E, M> {
     /// Drives `bar`: its length once the total is known, and its position. In the end the bar is

@@ -15,7 +15,7 @@ mod commit;
 mod gather;
 mod outlet;
 mod read;
-mod report;
+pub(crate) mod report;
 mod serve;
 mod wait;
 
@@ -25,7 +25,7 @@ use std::time::Instant;
 use crossbeam_utils::CachePadded;
 pub(crate) use gather::Gathered;
 pub(crate) use outlet::{Audience, Outlet};
-pub(crate) use report::{Observer, Reporter, Stage};
+pub(crate) use report::{Observer, Reporter};
 use wait::{Bells, Wants};
 
 use super::board::{Board, Fate, Layout};

@@ -1,0 +1,81 @@
+//! Priority across the pool, and rank within a batch.
+
+use workcrew::Pool;
+use workcrew::Priority::{High, Low, Normal};
+
+use crate::support::*;
+
+#[test]
+fn higher_starts_first_and_equal_in_order() {
+    let _watch = watch();
+    for batches in [false, true] {
+        let (pool, log) = (Pool::new(1), Log::new());
+        let gate = occupy(&pool);
+        for (n, priority) in [Normal, High, High, Low, Normal].into_iter().enumerate() {
+            if batches {
+                drop(pool.batch([n], move |n, _| log.push(n)).priority(priority).spawn());
+            } else {
+                drop(pool.job(move |_| log.push(n)).priority(priority).submit());
+            }
+        }
+        gate.open();
+        pool.wait_idle();
+        assert_eq!(log.get(), [1, 2, 0, 4, 3]);
+    }
+}
+
+#[test]
+fn a_higher_job_starts_right_after_the_current_item() {
+    let _watch = watch();
+    let pool = Pool::new(1);
+    for (ending, length) in Ending::with_lengths() {
+        for (own, higher) in [(Normal, High), (Low, Normal)] {
+            let (ran, seen) = (Count::new(), Log::new());
+            let batch = pool.batch(length.of(0..9000), move |_, ctx| {
+                if ran.bump() == 7777 {
+                    ctx.pool().job(move |_| seen.push(ran.get())).priority(higher).submit();
+                }
+            });
+            ending.run(&pool, batch.priority(own));
+            assert_eq!(seen.get(), [7777]);
+        }
+    }
+}
+
+#[test]
+fn lower_work_gets_a_turn_after_64_higher_jobs() {
+    let _watch = watch();
+    let (pool, ran) = (Pool::new(1), Count::new());
+    let gate = occupy(&pool);
+    let low = pool.job(move |_| ran.get()).priority(Low).submit();
+    (0..200).for_each(|_| drop(pool.job(move |_| ran.bump()).priority(High).submit()));
+    gate.open();
+    assert_eq!(low.join().unwrap(), 64);
+}
+
+#[test]
+fn an_endless_higher_batch_starves_nothing() {
+    let _watch = watch();
+    let pool = Pool::new(1);
+    let endless = pool.batch(0..usize::MAX, |_, _| ()).priority(High).spawn();
+    assert_eq!(pool.job(|_| 1).priority(Low).submit().join().unwrap(), 1);
+    assert_eq!(pool.batch(0..5, |n, _| n).priority(Low).all().unwrap(), upto(5));
+    endless.cancel();
+}
+
+#[test]
+fn rank_orders_the_starts_and_not_the_results() {
+    let _watch = watch();
+    let (pool, rank) = (Pool::new(1), |&n: &usize| n * 7 % 10);
+    let mut expected = upto(3000);
+    expected.sort_by_key(|n| std::cmp::Reverse(rank(n)));
+    for (ending, length) in Ending::with_lengths() {
+        let log = Log::new();
+        let batch = pool.batch(length.of(0..3000), move |n, ctx| {
+            log.push(n);
+            ctx.index()
+        });
+        assert_eq!(values(ending.run(&pool, batch.priority_by(rank))), upto(3000));
+        assert_eq!(log.get(), expected);
+    }
+}

@@ -1,0 +1,112 @@
+//! Bad settings get a message that names them.
+
+use std::time::Duration;
+
+use workcrew::{Pool, PoolBuilder, RateLimit, Retry};
+
+use crate::support::*;
+
+fn refusal(builder: PoolBuilder) -> String {
+    builder.build().unwrap_err().to_string()
+}
+
+#[test]
+fn the_builder_names_the_setting_and_its_value() {
+    let builder = Pool::builder;
+    assert_eq!(refusal(builder().workers(0)), "`workers` must be from 1 to 65536, but is 0");
+    assert_eq!(
+        refusal(builder().workers(65_537)),
+        "`workers` must be from 1 to 65536, but is 65537"
+    );
+    assert_eq!(
+        refusal(builder().queue_capacity(0)),
+        "`queue_capacity` must be from 1 to 4194304, but is 0"
+    );
+    assert!(refusal(builder().queue_capacity(usize::MAX)).ends_with(&usize::MAX.to_string()));
+    assert_eq!(
+        refusal(builder().thread_name("a\0b")),
+        r#"`thread_name` must not contain NUL, but is "a\0b""#
+    );
+    assert_eq!(panic_message(|| Pool::new(0)), refusal(builder().workers(0)));
+    assert!(builder().queue_capacity(1 << 22).build().is_ok());
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+fn a_worker_that_the_os_refuses_fails_the_build() {
+    let _watch = watch();
+    let message = refusal(Pool::builder().workers(2).stack_size(1 << 47));
+    assert!(message.starts_with("could not spawn thread \"workcrew-0\""), "{message}");
+    assert!(message.contains("`stack_size` is 140737488355328"), "{message}");
+}
+
+#[test]
+fn a_panic_in_the_start_hook_fails_the_build_and_joins_the_other_workers() {
+    let _watch = watch();
+    let stopped = Count::new();
+    let builder = Pool::builder().workers(3).on_thread_stop(move |_| _ = stopped.bump());
+    let message = refusal(builder.on_thread_start(|worker| assert!(worker != 1, "no GPU")));
+    assert_eq!(
+        (message.as_str(), stopped.get()),
+        ("`on_thread_start` panicked on worker 1: no GPU", 2)
+    );
+}
+
+#[test]
+fn hooks_run_on_each_named_worker() {
+    let _watch = watch();
+    let log = Log::new();
+    let note = move |worker| log.push((worker, std::thread::current().name().unwrap().to_owned()));
+    let pool = Pool::builder()
+        .workers(2)
+        .thread_name("io")
+        .on_thread_start(note)
+        .on_thread_stop(|_| boom(0));
+    let _pool = pool.build().unwrap();
+    let mut started = log.get();
+    started.sort();
+    assert_eq!(started, [(0, "io-0".to_owned()), (1, "io-1".to_owned())]);
+}
+
+#[test]
+fn the_default_is_no_more_workers_than_cpus() {
+    let cpus = std::thread::available_parallelism().unwrap().get();
+    assert!((1..=cpus).contains(&Pool::default().stats().workers));
+}
+
+#[test]
+fn a_zero_limit_panics_with_its_name() {
+    let pool = Pool::new(1);
+    let batch = || pool.batch(0..1, |n, _| n);
+    let messages = [
+        ("max_concurrency", panic_message(|| batch().max_concurrency(0))),
+        ("window", panic_message(|| batch().window(0))),
+        ("limit_by", panic_message(|| batch().limit_by(0, |_| ()))),
+        ("attempts", panic_message(|| Retry::attempts(0))),
+        ("rate: starts", panic_message(|| RateLimit::per_second(0))),
+        ("rate: starts", panic_message(|| RateLimit::new(0, Duration::ZERO))),
+    ];
+    for (setting, message) in messages {
+        assert_eq!(message, format!("`{setting}` must be at least 1, but is 0"));
+    }
+}
+
+#[test]
+fn huge_limits_and_a_zero_budget_work() {
+    let _watch = watch();
+    let pool = Pool::new(2);
+    for (ending, length) in Ending::with_lengths() {
+        let batch = || pool.batch(length.of(0..100), |n, _| n);
+        let huge =
+            batch().max_concurrency(usize::MAX).window(usize::MAX).limit_by(usize::MAX, |_| ());
+        assert_eq!(values(ending.run(&pool, huge.budget(u64::MAX, |_| u64::MAX))), upto(100));
+        assert_eq!(values(ending.run(&pool, batch().budget(0, |&n| n as u64 % 2))), upto(100));
+    }
+}
+
+#[test]
+fn wait_idle_from_a_worker_panics() {
+    let _watch = watch();
+    let failure = Pool::new(1).job(|ctx| ctx.pool().wait_idle()).submit().join().unwrap_err();
+    assert!(failure.to_string().contains("`wait_idle` was called from the pool's own worker"));
+}

@@ -1,0 +1,116 @@
+//! Gates, counters and a watchdog, and the means to run one scenario through every interface.
+
+mod probes;
+mod watchdog;
+mod ways;
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::thread;
+use std::time::Duration;
+
+pub(crate) use probes::{Count, Gate, Log, OnDrop, Peak};
+pub(crate) use watchdog::watch;
+pub(crate) use ways::{Ending, Input, Length, Options, Way};
+use workcrew::{Cause, Outcome, Pool, Retry};
+
+pub(crate) const MS: Duration = Duration::from_millis(1);
+pub(crate) const HOUR: Duration = Duration::from_secs(3600);
+
+/// A panic payload that is not text.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Boom(pub usize);
+
+/// Panics without the panic hook, which is slow and noisy.
+pub(crate) fn boom(id: usize) -> ! {
+    resume_unwind(Box::new(Boom(id)))
+}
+
+pub(crate) fn boom_id(payload: Box<dyn Any + Send>) -> usize {
+    payload.downcast::<Boom>().expect("the payload is intact").0
+}
+
+/// The payload with which `f` must panic.
+#[track_caller]
+pub(crate) fn panic_of<T>(f: impl FnOnce() -> T) -> Box<dyn Any + Send> {
+    catch_unwind(AssertUnwindSafe(f)).err().expect("it should have panicked")
+}
+
+#[track_caller]
+pub(crate) fn panic_message<T>(f: impl FnOnce() -> T) -> String {
+    let payload = panic_of(f);
+    let literal = payload.downcast_ref::<&str>().map(|&text| text.to_owned());
+    literal.unwrap_or_else(|| *payload.downcast().expect("the payload is text"))
+}
+
+/// Runs `work` on another thread while `driver` runs here.
+pub(crate) fn beside<T: Send>(work: impl FnOnce() -> T + Send, driver: impl FnOnce()) -> T {
+    thread::scope(|threads| {
+        let work = threads.spawn(work);
+        driver();
+        work.join().unwrap_or_else(|payload| resume_unwind(payload))
+    })
+}
+
+/// Waits for a condition that has no gate, such as a figure in the pool's statistics.
+pub(crate) fn until(mut holds: impl FnMut() -> bool) {
+    while !holds() {
+        thread::sleep(MS / 5);
+    }
+}
+
+/// Gives a fault the time to show. A test that calls this must pass however short or long it is.
+pub(crate) fn linger() {
+    thread::sleep(10 * MS);
+}
+
+/// Keeps every worker inside a job until the gate is opened.
+pub(crate) fn occupy(pool: &Pool) -> Gate {
+    let (gate, workers) = (Gate::new(), pool.stats().workers);
+    (0..workers).for_each(|_| pool.execute(move || gate.pass()));
+    gate.await_arrivals(workers);
+    gate
+}
+
+pub(crate) fn pool_with_queue(workers: usize, capacity: usize) -> Pool {
+    Pool::builder().workers(workers).queue_capacity(capacity).build().unwrap()
+}
+
+pub(crate) fn at_once(attempts: u32) -> Retry {
+    Retry::attempts(attempts).fixed(Duration::ZERO)
+}
+
+/// One character for each outcome: `.` value, `e` error, `p` panic, `c` cancelled, `t` timed out,
+/// `d` dependency failed, `u` input unread.
+pub(crate) fn sketch<T, E>(outcomes: &[Outcome<T, E>]) -> String {
+    let mark = |outcome: &Outcome<T, E>| match outcome.as_ref().map_err(|failure| failure.cause()) {
+        Ok(_) => '.',
+        Err(Cause::Failed(_)) => 'e',
+        Err(Cause::Panicked(_)) => 'p',
+        Err(Cause::Cancelled) => 'c',
+        Err(Cause::TimedOut) => 't',
+        Err(Cause::DependencyFailed { .. }) => 'd',
+        Err(Cause::InputUnread) => 'u',
+    };
+    outcomes.iter().map(mark).collect()
+}
+
+#[track_caller]
+pub(crate) fn values<T, E: std::fmt::Debug>(
+    outcomes: impl IntoIterator<Item = Outcome<T, E>>,
+) -> Vec<T> {
+    outcomes.into_iter().collect::<Result<_, _>>().unwrap()
+}
+
+pub(crate) fn attempts<T, E>(outcome: &Outcome<T, E>) -> u32 {
+    outcome.as_ref().err().expect("a failure").attempts()
+}
+
+pub(crate) fn upto(n: usize) -> Vec<usize> {
+    (0..n).collect()
+}
+
+/// A job's success, where inference needs an error type.
+pub(crate) fn ok<T>(value: T) -> Result<T, &'static str> {
+    Ok(value)
+}
