@@ -1,0 +1,39 @@
+//! The `checksum` example, beside the same program on rayon. The CPU time of these child processes
+//! is not counted.
+
+use std::path::Path;
+use std::process::Command;
+use std::{fs, io};
+
+use crate::race::{Race, Table};
+
+const SMALL_FILES: usize = 10_000;
+
+fn run(program: &str, root: &Path) -> String {
+    let output = Command::new(program).arg(root).output().unwrap();
+    assert!(output.status.success());
+    String::from_utf8(output.stdout).unwrap()
+}
+
+pub fn rows(table: &mut Table) -> io::Result<()> {
+    for (name, huge_files) in
+        [("`checksum`, small files", 0), ("`checksum`, four huge among them", 4)]
+    {
+        if !table.wants(name) {
+            continue;
+        }
+        let (root, mut random) = (tempfile::tempdir()?, fastrand::Rng::with_seed(1));
+        for n in 0..SMALL_FILES + huge_files {
+            let directory = root.path().join(random.usize(..200).to_string());
+            let size = if n < SMALL_FILES { random.usize(..16 << 10) } else { 64 << 20 };
+            fs::create_dir_all(&directory)?;
+            fs::write(directory.join(n.to_string()), vec![n as u8; size])?;
+        }
+        let race = Race::new(name, SMALL_FILES + huge_files)
+            .target(0.97)
+            .ours(|| run(env!("CARGO_BIN_EXE_checksum"), root.path()))
+            .peer("rayon", || run(env!("CARGO_BIN_EXE_checksum-rayon"), root.path()));
+        table.run(race);
+    }
+    Ok(())
+}
