@@ -5,7 +5,7 @@ use std::mem::needs_drop;
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Instant;
 
-use super::board::{Exit, Goal, Lap, SLICE, stamp};
+use super::board::{Exit, Goal, Lap, OVERDUE, stamp};
 use crate::attempt::context::JobContext;
 use crate::attempt::terms::Rules;
 use crate::attempt::verdict::{Verdict, run_attempt};
@@ -13,6 +13,9 @@ use crate::primitive::sync::{Mutex, Relaxed, now};
 use crate::primitive::unwind::{discard, discard_each};
 use crate::runtime::rate::RateLimit;
 use crate::runtime::shared::{Deference, Shared};
+
+/// While other work waits, a run looks at the clock after this many items.
+const SHARING_STRIDE: usize = 8;
 
 /// What a worker keeps from one run of a batch to the next.
 pub(crate) struct Shift<'s, 'a, X, E> {
@@ -95,8 +98,12 @@ fn drive<X, T, E>(
     let Shift { pool, rules, rate, deference, born, ref mut ctx } = *shift;
     let Lap { runner, first, indices, attempt, start, goal } = lap;
     // Items may turn slow, and results large, in the middle of a run.
-    let clock_stride = if needs_drop::<T>() { 32 } else { 64 };
-    let overdue = start + 2 * SLICE;
+    let clock_stride = if needs_drop::<T>() { 32 } else { 256 };
+    let clock_is_due = |done: usize| {
+        done % SHARING_STRIDE == 0
+            && (done % clock_stride == 0 || pool.queue.preempts(Deference::ALL))
+    };
+    let overdue = start + OVERDUE;
     let timed = ctx.is_timed();
     ctx.begin(attempt, start);
     runner.drive(|offset, item, note| {
@@ -114,7 +121,7 @@ fn drive<X, T, E>(
         {
             return Break(Exit::Settled(outcome));
         }
-        if timed || (offset + 1) % clock_stride == 0 {
+        if timed || clock_is_due(offset + 1) {
             let now = now();
             if now >= overdue || ctx.has_expired(now) {
                 return Break(Exit::Settled(outcome));

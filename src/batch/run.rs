@@ -11,7 +11,7 @@
 //! 1. The runner owns input 0 from the start, and input `n` if the addition that made the count
 //!    `n` found no recall. The recall owns the inputs after the `n` that it found. Both are
 //!    read-modify-writes of one word, so they agree, and each input has one owner.
-//! 2. Outputs before `n` are written and belong to the monitor; output `n` belongs to the runner.
+//! 2. Outputs before `n` are written and belong to the monitor; the rest belong to the runner.
 //!    The addition releases them, and the monitor acquires.
 //! 3. The two vectors only lend their memory: their length is zero, so they drop no element. A run
 //!    that is not driven and finished leaks its elements, and that is all.
@@ -25,6 +25,10 @@ use std::sync::Arc;
 use crate::primitive::sync::{Acquire, AtomicU64, AtomicUsize, Relaxed, Release, Witness};
 
 const RECALLED: usize = 1 << (usize::BITS - 1);
+
+/// This much of the output is written in one go first. The addition waits for the store before it,
+/// so cache lines that another core still holds would otherwise be fetched one after another.
+const WARM_BYTES: usize = 4096;
 
 struct Run<X, O> {
     word: AtomicUsize,
@@ -106,6 +110,10 @@ impl<X, O> Runner<X, O> {
     ) -> Option<B> {
         let Run { word, note, len, inputs, outputs } = &*self.0;
         let (from, to) = (inputs.first, outputs.first);
+        let warm = (*len).min(WARM_BYTES / size_of::<O>().max(1));
+        outputs.witness.access(0..warm);
+        // SAFETY: the slots are within the capacity, hold nothing, and are ours (invariant 2).
+        unsafe { to.write_bytes(0, warm) };
         for offset in 0..*len {
             inputs.witness.access(offset..offset + 1);
             // SAFETY: `offset` is in bounds and equals the count, and no recall has been seen, so

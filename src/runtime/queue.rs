@@ -35,6 +35,9 @@ impl Deference {
     /// For a worker that runs what its job waits for.
     pub(crate) const NONE: Self = Self(0);
 
+    /// To a pause, and to any work that waits.
+    pub(crate) const ALL: Self = Self(CLOSED - 1);
+
     /// To a pause, and to all priorities above `own`.
     pub(crate) fn above(own: Priority) -> Self {
         let higher = Priority::ASCENDING.into_iter().filter(|&other| other > own);

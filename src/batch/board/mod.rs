@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 use backlog::Backlog;
 use results::{Results, Segment};
 use runs::Active;
-pub(crate) use runs::{Exit, Lap, SLICE, Seat, stamp};
+pub(crate) use runs::{Exit, HANDOVER, Lap, OVERDUE, SLICE, Seat, stamp};
 
 use super::admission::{Admission, Limits, Tag};
 use super::input::source::Lot;

@@ -10,10 +10,14 @@ use crate::value::{Outcome, Stop};
 
 /// How long a run should take: long enough to hide the lock, short enough to share the worker.
 pub(crate) const SLICE: Duration = Duration::from_micros(100);
+/// A run that has taken this long has met slow items.
+pub(crate) const OVERDUE: Duration = SLICE.saturating_mul(2);
+/// About what stealing costs the two workers, which pass the board's cache lines back and forth.
+pub(crate) const HANDOVER: Duration = Duration::from_micros(6);
 /// A run's results should stay in the cache until they are slotted.
 const MAX_RUN_BYTES: usize = 96 << 10;
 /// How fast runs grow. Too long a run does little harm, as it can be recalled.
-const GROWTH: usize = 8;
+const GROWTH: usize = 64;
 /// The fewest items that a worker reads, if they come quickly.
 const MIN_READ: usize = 128;
 
@@ -49,10 +53,20 @@ pub(crate) fn stamp(born: Instant, start: Instant) -> u64 {
 pub(super) struct Active<X, T, E> {
     monitor: Monitor<X, Outcome<T, E>>,
     roll: Roll,
+    start: Instant,
+    len: usize,
     /// It may hold more than its current item.
     wide: bool,
     /// Its current item has been reported as timed out. It keeps its seat and lease all the same.
     cut_off: bool,
+}
+
+impl<X, T, E> Active<X, T, E> {
+    /// Whether, at its pace so far, the run would end before its `left` items could be handed over.
+    fn ends_soon(&self, left: usize, now: Instant) -> bool {
+        let age = now - self.start;
+        age < OVERDUE && age * (left as u32 + 1) < HANDOVER * (self.len - left) as u32
+    }
 }
 
 /// Which items a run has, and where they came from.
@@ -80,6 +94,11 @@ impl<X, T, E> Board<X, T, E> {
 
     pub(crate) fn has_free_seat(&self) -> bool {
         self.seated() < self.concurrency
+    }
+
+    /// How many more workers would each find an item waiting.
+    pub(crate) fn vacancies(&self) -> usize {
+        (self.concurrency - self.seated()).min(self.waiting())
     }
 
     pub(crate) fn sit(&mut self) -> Seat {
@@ -129,8 +148,10 @@ impl<X, T, E> Board<X, T, E> {
 
     /// Starts a run with the item that [`next_index`](Self::next_index) names, alone if `single`.
     pub(crate) fn claim(&mut self, seat: &Seat, single: bool, now: Instant) -> Lap<X, T, E> {
-        // Towards the end, runs shrink to a fair share, though not to less than the lock costs.
-        let share = self.waiting().saturating_add(self.window.unread()).div_ceil(self.concurrency);
+        // What is left is shared among the workers that have no long run, though not in parts that
+        // take less time than the lock.
+        let left = self.waiting().saturating_add(self.window.unread());
+        let share = left.div_ceil(self.concurrency - self.wide_runs);
         let most = if single { 1 } else { self.pace.min(share.max(self.pace / 64)) };
         let from_backlog = self.next_index() == self.backlog.first_index();
         let (roll, items) = match from_backlog.then(|| self.backlog.take(most)).flatten() {
@@ -138,13 +159,13 @@ impl<X, T, E> Board<X, T, E> {
             None => self.lease_run(most),
         };
         let Tag { index: first, attempts, .. } = roll.tag(0);
-        let wide = items.len() > 1;
+        let (len, wide) = (items.len(), items.len() > 1);
         let indices = match &roll {
             Roll::Admission { tags, .. } if wide => tags.iter().map(|tag| tag.index).collect(),
             _ => Vec::new(),
         };
         let (runner, monitor) = run::start(items, stamp(self.born, now));
-        self.seats[seat.0] = Some(Active { monitor, roll, wide, cut_off: false });
+        self.seats[seat.0] = Some(Active { monitor, roll, start: now, len, wide, cut_off: false });
         self.wide_runs += usize::from(wide);
         self.retries += usize::from(attempts > 0);
         self.next_expiry = earliest(self.next_expiry, self.timing.expiry(now));
@@ -283,10 +304,13 @@ impl<X, T, E> Board<X, T, E> {
         self.react();
     }
 
-    /// Recalls the wide run with the most items left, and returns whether there was one.
-    pub(crate) fn steal(&mut self) -> bool {
+    /// Recalls the wide run with the most items left, and returns whether there was one. Given the
+    /// time, it spares the runs that look about to end.
+    pub(crate) fn steal(&mut self, now: Option<Instant>) -> bool {
         let left = |seat: usize| {
-            self.seats[seat].as_ref().filter(|run| run.wide).map(|run| run.monitor.unstarted())
+            let run = self.seats[seat].as_ref().filter(|run| run.wide)?;
+            let left = run.monitor.unstarted();
+            now.is_none_or(|now| !run.ends_soon(left, now)).then_some(left)
         };
         let fattest = (0..self.seats.len()).filter_map(|seat| Some((left(seat)?, seat))).max();
         fattest.inspect(|&(_, seat)| self.visit(seat, Self::recall_run));

@@ -133,9 +133,14 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
                 scope.offer(&self.contact().work());
             }
         }
-        let send = has_work && !state.ticket_out && state.is_admitted(Errand::Ticket);
-        if send {
-            state.ticket_out = true;
+        let wanted = if has_work && state.is_admitted(Errand::Ticket) {
+            state.board.vacancies().clamp(1, 2)
+        } else {
+            0
+        };
+        let send = state.tickets < wanted;
+        while state.tickets < wanted {
+            state.tickets += 1;
             self.pool.queue.push(self.terms.priority, self.contact().work());
         }
 

@@ -123,9 +123,9 @@ struct State<'a, X, T, E> {
     worker_reading: bool,
 
     paused: bool,
-    /// Whether a ticket is in the pool's queue. A runner that leaves work behind sends the next.
-    ticket_out: bool,
-    /// The same for the scope's list of offers.
+    /// Tickets in the pool's queue. A worker that leaves work behind sends the next.
+    tickets: usize,
+    /// Whether the scope has an offer that it has not taken up.
     offer_out: bool,
     turnstile: Option<Turnstile>,
     refusal: Option<Refusal>,
@@ -177,7 +177,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
                 supply,
                 worker_reading: false,
                 paused: false,
-                ticket_out: false,
+                tickets: 0,
                 offer_out: false,
                 turnstile: terms.rate.clone().map(|limit| Turnstile::new(limit, terms.priority)),
                 refusal: None,
@@ -209,8 +209,9 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         }
         let activity = self.activity(&mut state);
         state.phase = Phase::Open(self.pool.census.enrol(work, Some(activity)), activity);
-        if state.supply.is_some() && state.board.window.total() == Some(0) {
-            // An empty batch should not have to wait for a worker to find that out.
+        let blocks = self.mode != Mode::Handle;
+        if state.supply.is_some() && (blocks || state.board.window.total() == Some(0)) {
+            // The first worker finds items ready, and an empty batch needs no worker at all.
             state.sweepers += 1;
             state = self.read_supply(state);
             state.sweepers -= 1;
@@ -247,7 +248,8 @@ impl<X: Send, T: Send, E: Send> Work for Engine<'_, X, T, E> {
         let mut state = self.state.lock();
         match errand {
             Errand::Ticket => {
-                state.ticket_out = false;
+                // The rate limit sends tickets of its own.
+                state.tickets = state.tickets.saturating_sub(1);
                 // The ticket may be the rate limit's invitation.
                 state.refusal.take_if(|refusal| *refusal == Refusal::Behind);
             }

@@ -6,11 +6,19 @@ use std::time::Instant;
 use super::wait::Want;
 use super::{Engine, Guard, Mode, State};
 use crate::attempt::context::JobContext;
-use crate::batch::board::{Lap, SLICE, Seat};
+use crate::batch::board::{HANDOVER, Lap, SLICE, Seat};
 use crate::batch::routine::Shift;
-use crate::primitive::sync::now;
+use crate::primitive::sync::{after, is_past, now, spin_until};
 use crate::runtime::rate::Refusal;
-use crate::runtime::shared::{Deference, Errand};
+use crate::runtime::shared::{Deference, Errand, Work};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Found {
+    Item,
+    /// Only items that their runs will reach sooner than a thief could.
+    EndingRuns,
+    Nothing,
+}
 
 impl<X, T, E> State<'_, X, T, E> {
     /// Whether the rate limit is worth asking.
@@ -60,11 +68,10 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
             born: self.born,
             ctx: JobContext::new(Arc::clone(&self.pool), &self.terms, self.stop.clone()),
         };
-        let mut turn_ends = None;
-        loop {
-            let found;
+        let (mut turn_ends, mut found) = (None, Found::Item);
+        while found == Found::Item {
             (state, found) = self.find_item(state, errand);
-            if !found {
+            if found != Found::Item {
                 break;
             }
             let lap = self.claim(&mut state, &seat, single);
@@ -106,7 +113,22 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         drop(shift);
         drop(kit); // Not the last reference: the state keeps one while anyone is seated.
         state.board.stand(seat);
+        let lingers = found == Found::EndingRuns && state.tickets == 0;
+        state.tickets += usize::from(lingers);
         self.commit(state);
+        if lingers {
+            self.send_ticket_late();
+        }
+    }
+
+    /// Gives runs that are about to end the time to do so. The ticket still goes out if they do not,
+    /// as any of them may yet meet a slow item.
+    fn send_ticket_late(&self) {
+        let until = after(HANDOVER);
+        spin_until(|| self.has_ended() || self.pool.queue.has_work() || is_past(until));
+        if !self.has_ended() {
+            self.pool.dispatch(self.terms.priority, self.contact().work());
+        }
     }
 
     /// Applies the user's tokens and the deadline, whose hook or alarm may be yet to come.
@@ -116,12 +138,12 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         }
     }
 
-    /// Reads and steals until an item may start, and returns whether one may.
+    /// Reads and steals until an item may start, if one can.
     fn find_item<'g>(
         &'g self,
         mut state: Guard<'g, 'a, X, T, E>,
         errand: Errand,
-    ) -> (Guard<'g, 'a, X, T, E>, bool) {
+    ) -> (Guard<'g, 'a, X, T, E>, Found) {
         loop {
             if state.board.wants_items() {
                 self.empty_inbox(&mut state);
@@ -129,16 +151,19 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
             // After the inbox, so that an item that came after a pause is seen to have.
             let paused = state.paused || (errand == Errand::Ticket && self.pool.queue.is_paused());
             if paused || state.board.stop().is_some() || state.board.is_throttled() {
-                return (state, false);
+                return (state, Found::Nothing);
             }
             if state.board.next_index().is_some() {
-                let found = self.may_start(&mut state, errand);
+                let found =
+                    if self.may_start(&mut state, errand) { Found::Item } else { Found::Nothing };
                 return (state, found);
             }
             if state.can_read() {
                 state = self.read_supply(state);
-            } else if !state.board.steal() {
-                return (state, false);
+            } else if !state.board.has_wide_run() {
+                return (state, Found::Nothing);
+            } else if !state.board.steal((errand == Errand::Ticket).then(now)) {
+                return (state, Found::EndingRuns);
             }
         }
     }
