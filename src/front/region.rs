@@ -18,14 +18,17 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use crate::attempt::terms::Terms;
+use crate::attempt::trace::Origin;
 use crate::batch::engine::{Blueprint, Engine, Outlet};
 use crate::batch::handle::Handle;
 use crate::primitive::sync::thread;
 use crate::primitive::unwind::{catch, contain, discard};
 use crate::runtime::latch::{Latch, Member};
-use crate::runtime::shared::{Shared, Work};
+use crate::runtime::shared::{Chore, Order, Shared, Work};
 use crate::task::cell::{Body, Cell, Joinable};
+use crate::task::chore::Detached;
 use crate::task::handle::Task;
+use crate::value::Priority;
 
 /// Runs jobs that borrow from the caller's stack. See [`Pool::scope`](crate::Pool::scope).
 ///
@@ -92,10 +95,17 @@ impl<'p, 's> Region<'p, 's> {
 
     /// Queues a job that has entered the pool's room, and has no handle.
     #[inline]
-    pub(super) fn execute<F: Send + 's, T: Send + 's, E: Send + 's>(self, body: Body<'s, F, T, E>) {
-        let cell = Arc::new(Cell::new(body, self.latch, false));
-        // SAFETY: the cell is a member of the region (invariants 2 and 3).
-        Cell::launch(cell, self.pool, None, |cell| unsafe { erase(cell) });
+    pub(super) fn execute(self, job: impl FnOnce() + Send + 's) {
+        if self.latch.is_some_and(|latch| latch.wants_offers()) {
+            // The scope's worker has to reach the job too, which takes a cell.
+            return drop(self.submit(Body::plain(job), None));
+        }
+        let chore: Box<dyn Chore + 's> =
+            Box::new(Detached::new(job, Origin::current(), self.latch));
+        // SAFETY: only the lifetime changes. The job is a member of the region, and is gone by the
+        // time that it leaves (invariant 2).
+        let chore = unsafe { transmute::<Box<dyn Chore + 's>, Box<dyn Chore>>(chore) };
+        self.pool.dispatch(Priority::Normal, Order::Chore(chore));
     }
 
     /// Queues a job that has entered the pool's room.
@@ -106,7 +116,7 @@ impl<'p, 's> Region<'p, 's> {
         T: Send + 's,
         E: Send + 's,
     {
-        let cell = Arc::new(Cell::new(body, self.latch, true));
+        let cell = Arc::new(Cell::new(body, self.latch));
         let joinable: Arc<dyn Joinable<T, E> + 's> = cell.clone();
         // SAFETY: only the lifetime changes. The cell is a member of the region, and the task's
         // type names all that it can hold afterwards (invariants 2 and 3).

@@ -1,8 +1,9 @@
 //! Jobs that borrow.
 
 use super::region::{Region, Scope};
-use super::submit::{plain, wait_for_room};
+use super::submit::wait_for_room;
 use crate::runtime::pool::Pool;
+use crate::task::cell::Body;
 use crate::task::handle::Task;
 
 impl Pool {
@@ -45,13 +46,13 @@ impl<'s> Scope<'s, '_> {
     /// [`Pool::scope`] has an example.
     pub fn execute(&'s self, job: impl FnOnce() + Send + 's) {
         wait_for_room(self.region().pool(), None);
-        self.region().execute(plain(job));
+        self.region().execute(job);
     }
 
     /// Like [`Pool::submit`], for a job that borrows. [`Pool::scope`] has an example.
     pub fn submit<T: Send + 's>(&'s self, job: impl FnOnce() -> T + Send + 's) -> Task<T> {
         wait_for_room(self.region().pool(), None);
-        self.region().submit(plain(job), None)
+        self.region().submit(Body::plain(job), None)
     }
 
     /// The region of this scope, for a builder of `pool`.

@@ -1,11 +1,9 @@
 //! Single jobs without options.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use super::region::Region;
 use crate::attempt::terms::Terms;
-use crate::attempt::trace::Origin;
 use crate::primitive::token::CancelToken;
 use crate::runtime::pool::Pool;
 use crate::runtime::shared::Shared;
@@ -25,7 +23,7 @@ impl Pool {
     #[doc(alias = "spawn")]
     pub fn execute(&self, job: impl FnOnce() + Send + 'static) {
         wait_for_room(&self.shared, None);
-        Region::unscoped(&self.shared).execute(plain(job));
+        Region::unscoped(&self.shared).execute(job);
     }
 
     /// Queues a job, and returns its handle. It blocks while the queue is full, except on one of
@@ -39,7 +37,7 @@ impl Pool {
     #[doc(alias = "spawn_blocking")]
     pub fn submit<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> Task<T> {
         wait_for_room(&self.shared, None);
-        Region::unscoped(&self.shared).submit(plain(job), None)
+        Region::unscoped(&self.shared).submit(Body::plain(job), None)
     }
 
     /// Like [`submit`](Self::submit), but never blocks.
@@ -63,13 +61,8 @@ impl Pool {
         if !self.shared.census.room.try_enter() {
             return Err(QueueFull(job));
         }
-        Ok(Region::unscoped(&self.shared).submit(plain(job), None))
+        Ok(Region::unscoped(&self.shared).submit(Body::plain(job), None))
     }
-}
-
-#[inline]
-pub(super) fn plain<'a, T, F: FnOnce() -> T>(job: F) -> Body<'a, F, T, Infallible> {
-    Body::Plain(job, |job| Ok(job()), Origin::current())
 }
 
 /// Takes a place in the queue. The job's own tokens and deadline end the wait.

@@ -4,6 +4,8 @@ pub(crate) mod event;
 #[cfg(all(test, loom))]
 mod loom_sync;
 pub(crate) mod roster;
+#[cfg(not(all(test, loom)))]
+mod spin;
 pub(crate) mod sync;
 pub(crate) mod timers;
 pub(crate) mod token;

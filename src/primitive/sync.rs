@@ -53,26 +53,14 @@ mod real {
     pub(crate) use crossbeam_channel::{Receiver, Sender, bounded};
     pub(crate) use parking_lot::{Condvar, Mutex, MutexGuard};
 
+    pub(crate) use crate::primitive::spin::{idle_for, lock_eagerly, spin_until};
+
     /// How long a thread waits for a worthwhile amount of work before it asks to be woken for any.
     pub(crate) const NAP: Duration = Duration::from_millis(1);
 
     #[inline]
     pub(crate) fn now() -> Instant {
         Instant::now()
-    }
-
-    /// Polls `ready` for about as long as sleeping and being woken would take. Yielding matters
-    /// when threads outnumber cores: the thread that we wait for may need this one's.
-    pub(crate) fn spin_until(mut ready: impl FnMut() -> bool) -> bool {
-        const SPINS: u32 = 32;
-        const YIELDS: u32 = 40;
-        for round in 0..SPINS + YIELDS {
-            if ready() {
-                return true;
-            }
-            if round < SPINS { relax() } else { thread::yield_now() }
-        }
-        false
     }
 
     /// Shows accesses through raw pointers to loom. Nothing in a real build.

@@ -6,18 +6,20 @@
 //!    at one instant, nothing can start again from inside.
 //! 2. Batches are counted under the lock. Single jobs are the difference of two counters that only
 //!    grow; reading `ended` first makes equality mean that there was such an instant.
-//! 3. A watcher announces itself, fences and looks; a job that ends counts itself, fences and looks
-//!    for watchers. A closing pool is a watcher for good.
+//! 3. A watcher announces itself, fences and looks; a thread that has ended a job fences and looks
+//!    for watchers. A worker puts that off until it finds the queue empty: till then the pool is not
+//!    idle anyway. A closing pool is a watcher for good.
 
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
 use super::room::Room;
+use super::tally::Counter;
 use crate::primitive::roster::{Place, Roster};
 use crate::primitive::sync::{
-    AcqRel, Acquire, AtomicU64, AtomicUsize, Condvar, Mutex, MutexGuard, Relaxed, SeqCst, after,
-    earliest, fence, is_past, sleep,
+    AtomicUsize, Condvar, Mutex, MutexGuard, Relaxed, SeqCst, after, earliest, fence, is_past,
+    sleep,
 };
 
 /// How long `wait_idle` gives a stream's reader before it takes it for blocked.
@@ -44,7 +46,7 @@ pub(crate) enum Activity {
 
 pub(crate) struct Census<T> {
     pub(crate) room: Room,
-    jobs_ended: CachePadded<AtomicU64>,
+    jobs_ended: Counter,
     watchers: AtomicUsize,
     books: CachePadded<Mutex<Books<T>>>,
     changed: Condvar,
@@ -81,13 +83,13 @@ pub(super) enum Closed {
 }
 
 impl<T: Clone> Census<T> {
-    pub(super) fn new(capacity: usize) -> Self {
+    pub(super) fn new(workers: usize, capacity: usize) -> Self {
         let roster = Roster::default();
         let books =
             Books { roster, batches: [0; 6], detached_reads: 0, threads: 0, closing: false };
         Self {
-            room: Room::new(capacity),
-            jobs_ended: CachePadded::default(),
+            room: Room::new(workers, capacity),
+            jobs_ended: Counter::new(workers),
             watchers: AtomicUsize::new(0),
             books: Mutex::new(books).into(),
             changed: Condvar::new(),
@@ -132,9 +134,13 @@ impl<T: Clone> Census<T> {
         Drained(self.is_drained(&books))
     }
 
+    /// [`tell_watchers`](Self::tell_watchers) must follow (invariant 3).
     #[inline]
-    pub(super) fn job_ended(&self) -> Drained {
-        self.jobs_ended.fetch_add(1, AcqRel);
+    pub(super) fn job_ended(&self, worker: Option<usize>) {
+        self.jobs_ended.add(worker, 1);
+    }
+
+    pub(super) fn tell_watchers(&self) -> Drained {
         fence(SeqCst);
         if self.watchers.load(Relaxed) == 0 || self.has_jobs() {
             return Drained(false);
@@ -157,7 +163,7 @@ impl<T: Clone> Census<T> {
     }
 
     fn has_jobs(&self) -> bool {
-        self.jobs_ended.load(Acquire) != self.room.entered()
+        self.jobs_ended.sum() != self.room.entered()
     }
 
     fn is_drained(&self, books: &Books<T>) -> bool {

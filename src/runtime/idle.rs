@@ -9,7 +9,11 @@
 //! 3. The number of sleepers changes only under the lock. The waker counts the woken worker as a
 //!    searcher, so the pushes that follow do not pay for a wake-up each.
 
-use crate::primitive::sync::{AtomicU64, Condvar, Mutex, Relaxed, SeqCst, fence, spin_until};
+use std::time::Duration;
+
+use crate::primitive::sync::{
+    AtomicU64, Condvar, Mutex, Relaxed, SeqCst, fence, idle_for, spin_until,
+};
 
 const SEARCHER: u64 = 1;
 const SLEEPER: u64 = 1 << 32;
@@ -23,10 +27,11 @@ pub(super) struct Idle {
 }
 
 impl Idle {
-    /// Blocks until `look` finds something. The caller must then call [`wake_one`](Self::wake_one)
+    /// Blocks for `delay`, and then until `look` finds something. The caller must then call [`wake_one`](Self::wake_one)
     /// if more work waits (invariant 1).
-    pub(super) fn search<T>(&self, mut look: impl FnMut() -> Option<T>) -> T {
+    pub(super) fn search<T>(&self, delay: Duration, mut look: impl FnMut() -> Option<T>) -> T {
         self.workers.fetch_add(SEARCHER, Relaxed);
+        idle_for(delay);
         let mut found = None;
         while found.is_none() {
             spin_until(|| {

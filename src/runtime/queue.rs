@@ -1,5 +1,7 @@
 //! The queue that workers pull from: a lane for each priority, and the pause switch.
 
+use std::time::Duration;
+
 use crossbeam_utils::CachePadded;
 
 use super::idle::Idle;
@@ -10,6 +12,11 @@ use crate::value::{Priority, Turns};
 /// The channels allocate all their slots up front, so they stay small. The rest spills.
 const MAX_SLOTS: usize = 4096;
 const MAX_SIDE_SLOTS: usize = 256;
+
+/// A worker that has caught up with a producer stays away for a moment. On its heels, each ticket
+/// would move the same few cache lines between their cores, and slow both down severalfold.
+const HEAD_START_PER_TICKET: Duration = Duration::from_nanos(400);
+const MAX_HEAD_START: Duration = Duration::from_micros(20);
 
 const PAUSED: usize = 1 << 3;
 const CLOSED: usize = 1 << 4;
@@ -25,6 +32,14 @@ pub(crate) struct Queue<T> {
     /// that is clear, and only a batch that is held up by a bit for an empty lane clears it.
     signals: CachePadded<AtomicUsize>,
     idle: CachePadded<Idle>,
+}
+
+/// What a worker remembers from one ticket to the next.
+#[derive(Default)]
+pub(super) struct Taker {
+    turns: Turns,
+    /// Tickets taken in a row without having to search.
+    streak: u32,
 }
 
 /// The signals for which a running batch gives its worker back.
@@ -67,12 +82,17 @@ impl<T: Ticket> Queue<T> {
         self.idle.wake_one();
     }
 
+    /// A ticket, if there is one now.
+    #[inline]
+    pub(super) fn take(&self, Taker { turns, streak }: &mut Taker) -> Option<T> {
+        self.pop(turns).inspect(|_| *streak = streak.saturating_add(1))
+    }
+
     /// Blocks until there is a ticket. `None` tells the worker to end.
-    pub(super) fn next(&self, turns: &mut Turns) -> Option<T> {
-        if let Some(ticket) = self.pop(turns) {
-            return Some(ticket);
-        }
-        let next = self.idle.search(|| {
+    pub(super) fn search(&self, Taker { turns, streak }: &mut Taker) -> Option<T> {
+        let streak = std::mem::take(streak).saturating_sub(1);
+        let head_start = (HEAD_START_PER_TICKET * streak).min(MAX_HEAD_START);
+        let next = self.idle.search(head_start, || {
             while self.has_work() {
                 if let Some(ticket) = self.pop(turns) {
                     return Some(Some(ticket));

@@ -1,41 +1,52 @@
 //! Back-pressure: the count of single jobs that wait for their first start.
 //!
-//! Producers and workers each write their own cache line, and both counters only grow.
+//! It is the difference of two counts that only grow, so producers and workers share no cache line
+//! until the room is full. A blocked producer posts its wish, fences and counts; a job that leaves
+//! counts itself, fences and looks for a wish. So one of them sees the other.
 
 use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
 
+use super::tally::Counter;
 use crate::primitive::event::Event;
-use crate::primitive::sync::{
-    Acquire, AtomicU64, NAP, Relaxed, Release, SeqCst, after, earliest, fence, is_past,
-};
+use crate::primitive::sync::{AtomicU64, NAP, Relaxed, SeqCst, after, earliest, fence, is_past};
+
+const NO_WISH: u64 = u64::MAX;
+/// Adding up the workers' counts is dear, so a wish for many places is checked only now and then.
+const MAX_STRIDE: u64 = 64;
 
 pub(crate) struct Room {
     capacity: u64,
+    stride_mask: u64,
     door: CachePadded<Door>,
-    exit: CachePadded<Exit>,
+    left: Counter,
+    wishes: CachePadded<Wishes>,
     freed: Event,
 }
 
 struct Door {
     entered: AtomicU64,
-    /// A value that `left + capacity` has had. Spares producers a look at the workers' line.
+    /// A value that `left + capacity` has had.
     limit: AtomicU64,
 }
 
-struct Exit {
-    left: AtomicU64,
-    /// The value of `left` at which a blocked producer wants to be woken.
-    wake_at: AtomicU64,
+/// The values of `left` at which a blocked producer wants to be woken.
+struct Wishes {
+    /// Exactly then.
+    urgent: AtomicU64,
+    /// Then or a little later. That producer also looks again by itself.
+    patient: AtomicU64,
 }
 
 impl Room {
-    pub(super) fn new(capacity: usize) -> Self {
+    pub(super) fn new(workers: usize, capacity: usize) -> Self {
         let capacity = capacity as u64;
         let door = Door { entered: AtomicU64::new(0), limit: AtomicU64::new(capacity) };
-        let exit = Exit { left: AtomicU64::new(0), wake_at: AtomicU64::new(u64::MAX) };
-        Self { capacity, door: door.into(), exit: exit.into(), freed: Event::default() }
+        let wishes = Wishes { urgent: AtomicU64::new(NO_WISH), patient: AtomicU64::new(NO_WISH) };
+        let (left, freed) = (Counter::new(workers), Event::default());
+        let stride_mask = MAX_STRIDE.min(capacity / 8 / workers as u64).next_power_of_two() - 1;
+        Self { capacity, stride_mask, door: door.into(), left, wishes: wishes.into(), freed }
     }
 
     #[inline]
@@ -43,7 +54,7 @@ impl Room {
         let Door { entered, limit } = &*self.door;
         let fits = |count: u64| {
             count < limit.load(Relaxed) || {
-                let fresh = self.exit.left.load(Relaxed) + self.capacity;
+                let fresh = self.left.sum() + self.capacity;
                 limit.store(fresh, Relaxed);
                 count < fresh
             }
@@ -60,28 +71,37 @@ impl Room {
     /// [`interrupt`](Self::interrupt), it enters anyway: that job is about to settle.
     pub(crate) fn enter(&self, deadline: Option<Instant>, give_up: impl Fn() -> bool) {
         // A wake-up costs as much as a hundred tiny jobs, so first wait briefly for many places.
-        let mut goal = (self.capacity.div_ceil(2), earliest(deadline, after(NAP)));
+        let Wishes { urgent, patient } = &*self.wishes;
+        let mut goal = (patient, self.capacity.div_ceil(2), earliest(deadline, after(NAP)));
         while !self.try_enter() {
             if give_up() || is_past(deadline) {
                 return self.force_enter();
             }
-            let (places, until) = std::mem::replace(&mut goal, (1, deadline));
+            let (wish, places, until) = std::mem::replace(&mut goal, (urgent, 1, deadline));
             let wanted = (self.entered() + places).saturating_sub(self.capacity);
             self.freed.wait(until, || {
-                // Pairs with the fence in `leave`. Every wake-up clears the request, so renew it.
-                self.exit.wake_at.fetch_min(wanted, Relaxed);
+                wish.fetch_min(wanted, Relaxed); // Every wake-up clears it.
                 fence(SeqCst);
-                self.exit.left.load(Relaxed) >= wanted || give_up()
+                self.left.sum() >= wanted || give_up()
             });
         }
     }
 
     #[inline]
-    pub(crate) fn leave(&self) {
-        let left = self.exit.left.fetch_add(1, Release) + 1;
+    pub(super) fn leave(&self, worker: Option<usize>) {
+        let own = self.left.add(worker, 1);
         fence(SeqCst);
-        if left >= self.exit.wake_at.load(Relaxed) {
-            self.exit.wake_at.swap(u64::MAX, Relaxed);
+        self.grant(&self.wishes.urgent);
+        if own & self.stride_mask == 0 {
+            self.grant(&self.wishes.patient);
+        }
+    }
+
+    #[inline]
+    fn grant(&self, wish: &AtomicU64) {
+        let wanted = wish.load(Relaxed);
+        if wanted != NO_WISH && self.left.sum() >= wanted {
+            wish.swap(NO_WISH, Relaxed);
             self.interrupt();
         }
     }
@@ -97,7 +117,7 @@ impl Room {
     }
 
     pub(super) fn waiting(&self) -> usize {
-        let left = self.exit.left.load(Acquire);
+        let left = self.left.sum();
         (self.entered() - left) as usize
     }
 }

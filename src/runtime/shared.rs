@@ -6,12 +6,12 @@ use super::census::{Activity, Census, Drained};
 use super::current::PoolId;
 use super::lane::Ticket;
 pub(crate) use super::queue::Deference;
-use super::queue::Queue;
+use super::queue::{Queue, Taker};
 use super::tally::Tally;
 use crate::primitive::roster::Place;
 use crate::primitive::timers::Timers;
 use crate::primitive::unwind::contain;
-use crate::value::{Counts, Priority, Stats, Turns};
+use crate::value::{Counts, Priority, Stats};
 
 /// Why a worker runs some work.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,6 +48,31 @@ pub(crate) trait Work: Send + Sync {
     fn backlog(&self) -> usize;
 }
 
+/// A job that belongs to its ticket alone. Neither method unwinds.
+pub(crate) trait Chore: Send {
+    fn run(self: Box<Self>, pool: &Shared);
+
+    fn cancel(self: Box<Self>, pool: &Shared);
+}
+
+/// What the queue holds.
+pub(crate) enum Order {
+    Work(Arc<dyn Work>),
+    Chore(Box<dyn Chore>),
+}
+
+impl From<Arc<dyn Work>> for Order {
+    fn from(work: Arc<dyn Work>) -> Self {
+        Self::Work(work)
+    }
+}
+
+impl Ticket for Order {
+    fn is_stale(&self) -> bool {
+        matches!(self, Self::Work(work) if work.has_ended())
+    }
+}
+
 impl Ticket for Arc<dyn Work> {
     fn is_stale(&self) -> bool {
         self.has_ended()
@@ -56,7 +81,7 @@ impl Ticket for Arc<dyn Work> {
 
 pub(crate) struct Shared {
     pub(crate) workers: usize,
-    pub(crate) queue: Queue<Arc<dyn Work>>,
+    pub(crate) queue: Queue<Order>,
     pub(crate) census: Census<Arc<dyn Work>>,
     pub(crate) timers: Arc<Timers>,
     tally: Tally,
@@ -67,7 +92,7 @@ impl Shared {
         Self {
             workers,
             queue: Queue::new(capacity),
-            census: Census::new(capacity),
+            census: Census::new(workers, capacity),
             timers: Arc::default(),
             tally: Tally::new(workers),
         }
@@ -80,22 +105,29 @@ impl Shared {
 
     /// The life of a worker.
     pub(super) fn serve(&self) {
-        let mut turns = Turns::default();
-        while let Some(work) = self.queue.next(&mut turns) {
-            contain(move || work.run(self, Errand::Ticket));
+        let mut taker = Taker::default();
+        let search = |taker: &mut Taker| {
+            self.end_threads_if(self.census.tell_watchers());
+            self.queue.search(taker)
+        };
+        while let Some(order) = self.queue.take(&mut taker).or_else(|| search(&mut taker)) {
+            contain(move || match order {
+                Order::Work(work) => work.run(self, Errand::Ticket),
+                Order::Chore(chore) => chore.run(self),
+            });
         }
     }
 
     /// Invites a worker to run `work`. Never blocks.
     #[inline]
-    pub(crate) fn dispatch(&self, priority: Priority, work: Arc<dyn Work>) {
-        self.queue.push(priority, work);
+    pub(crate) fn dispatch(&self, priority: Priority, work: impl Into<Order>) {
+        self.queue.push(priority, work.into());
         self.queue.announce(priority);
     }
 
     #[inline]
     pub(crate) fn running<T>(&self, job: impl FnOnce() -> T) -> T {
-        self.tally.running(self.id().worker(), job)
+        self.tally.running(self.id().worker().expect("jobs run on workers"), job)
     }
 
     #[inline]
@@ -108,10 +140,20 @@ impl Shared {
         self.tally.stats(backlogs.fold(self.census.room.waiting(), usize::saturating_add))
     }
 
+    /// A single job no longer waits for its first start.
+    #[inline]
+    pub(crate) fn job_left_queue(&self) {
+        self.census.room.leave(self.id().worker());
+    }
+
     /// The last step of a single job, once everything that it owned is dropped.
     #[inline]
     pub(crate) fn job_ended(&self) {
-        self.end_threads_if(self.census.job_ended());
+        let worker = self.id().worker();
+        self.census.job_ended(worker);
+        if worker.is_none() {
+            self.end_threads_if(self.census.tell_watchers());
+        }
     }
 
     /// The last step of a batch, once everything that it owned is dropped.
@@ -122,9 +164,11 @@ impl Shared {
     pub(super) fn cancel_all(&self) {
         // The queue goes first. A running job that is told first would free its worker for it.
         let roster = self.census.roster();
-        for (priority, work) in self.queue.drain() {
-            if !work.cancel(self) {
-                self.dispatch(priority, work);
+        for (priority, order) in self.queue.drain() {
+            match order {
+                Order::Work(work) if !work.cancel(self) => self.dispatch(priority, work),
+                Order::Work(_) => {}
+                Order::Chore(chore) => chore.cancel(self),
             }
         }
         for work in roster {

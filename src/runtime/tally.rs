@@ -1,44 +1,59 @@
-//! The counters behind [`Stats`], a cache line for each worker.
+//! Counting without a shared cache line, and the counters behind [`Stats`].
 
 use crossbeam_utils::CachePadded;
 
-use crate::primitive::sync::{AtomicBool, AtomicU64, Relaxed};
+use crate::primitive::sync::{Acquire, AtomicBool, AtomicU64, Relaxed, Release};
 use crate::value::{Counts, Stats};
 
-pub(super) struct Tally {
-    /// One for each worker, and a last one for all other threads.
-    lines: Box<[CachePadded<Line>]>,
+/// A count that only grows. Each worker has a part of its own, and all other threads share one.
+pub(super) struct Counter(Box<[CachePadded<AtomicU64>]>);
+
+impl Counter {
+    pub(super) fn new(workers: usize) -> Self {
+        Self((0..=workers).map(|_| CachePadded::default()).collect())
+    }
+
+    /// Returns this thread's part of the count.
+    #[inline]
+    pub(super) fn add(&self, worker: Option<usize>, amount: u64) -> u64 {
+        let Some(worker) = worker else { return self.0[0].fetch_add(amount, Release) + amount };
+        let part = &self.0[worker + 1];
+        let count = part.load(Relaxed) + amount;
+        part.store(count, Release);
+        count
+    }
+
+    /// At least the count at the start of the call, and at most that at its end.
+    pub(super) fn sum(&self) -> u64 {
+        self.0.iter().map(|part| part.load(Acquire)).sum()
+    }
 }
 
-#[derive(Default)]
-struct Line {
-    running: AtomicBool,
-    outcomes: [AtomicU64; 3],
+pub(super) struct Tally {
+    running: Box<[CachePadded<AtomicBool>]>,
+    outcomes: [Counter; 3],
 }
 
 impl Tally {
     pub(super) fn new(workers: usize) -> Self {
-        Self { lines: (0..=workers).map(|_| CachePadded::default()).collect() }
-    }
-
-    fn line(&self, worker: Option<usize>) -> &Line {
-        &self.lines[worker.unwrap_or(self.lines.len() - 1)]
+        let running = (0..workers).map(|_| CachePadded::default()).collect();
+        Self { running, outcomes: [workers; 3].map(Counter::new) }
     }
 
     #[inline]
     pub(super) fn add(&self, worker: Option<usize>, counts: Counts) {
         let amounts = [counts.succeeded, counts.failed, counts.cancelled];
-        for (counter, amount) in self.line(worker).outcomes.iter().zip(amounts) {
+        for (counter, amount) in self.outcomes.iter().zip(amounts) {
             if amount > 0 {
-                counter.fetch_add(amount as u64, Relaxed);
+                counter.add(worker, amount as u64);
             }
         }
     }
 
     /// Counts `worker` as running while it is in `job`, which must not unwind. Calls may nest.
     #[inline]
-    pub(super) fn running<T>(&self, worker: Option<usize>, job: impl FnOnce() -> T) -> T {
-        let running = &self.line(worker).running;
+    pub(super) fn running<T>(&self, worker: usize, job: impl FnOnce() -> T) -> T {
+        let running = &self.running[worker];
         let outer = running.load(Relaxed);
         running.store(true, Relaxed);
         let result = job();
@@ -47,15 +62,8 @@ impl Tally {
     }
 
     pub(super) fn stats(&self, queued: usize) -> Stats {
-        let sum =
-            |kind: usize| self.lines.iter().map(|line| line.outcomes[kind].load(Relaxed)).sum();
-        Stats {
-            workers: self.lines.len() - 1,
-            running: self.lines.iter().filter(|line| line.running.load(Relaxed)).count(),
-            queued,
-            succeeded: sum(0),
-            failed: sum(1),
-            cancelled: sum(2),
-        }
+        let [succeeded, failed, cancelled] = self.outcomes.each_ref().map(Counter::sum);
+        let running = self.running.iter().filter(|running| running.load(Relaxed)).count();
+        Stats { workers: self.running.len(), running, queued, succeeded, failed, cancelled }
     }
 }

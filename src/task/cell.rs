@@ -8,6 +8,7 @@
 //! 3. `conclude` drops everything that may borrow before it tells the scope and the pool. After
 //!    that the cell holds no user value, apart from an outcome that its `Task` owns.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -28,6 +29,13 @@ use crate::value::{Counts, Outcome, Priority, Stop};
 pub(crate) enum Body<'a, F, T, E> {
     Plain(F, fn(F) -> Result<T, E>, Origin),
     Planned(F, CallWithContext<F, T, E>, Box<Rules<'a, F, E>>),
+}
+
+impl<T, F: FnOnce() -> T> Body<'_, F, T, Infallible> {
+    #[inline]
+    pub(crate) fn plain(job: F) -> Self {
+        Self::Plain(job, |job| Ok(job()), Origin::current())
+    }
 }
 
 pub(crate) type CallWithContext<F, T, E> = fn(F, &JobContext) -> Result<T, E>;
@@ -65,13 +73,14 @@ pub(crate) trait Joinable<T, E>: Work {
 impl<'a, F: Send, T: Send, E: Send> Cell<'a, F, T, E> {
     /// The caller has entered the pool's room, and must [`launch`](Self::launch) the cell.
     #[inline]
-    pub(crate) fn new(
-        body: Body<'a, F, T, E>,
-        scope: Option<&Arc<Latch>>,
-        has_handle: bool,
-    ) -> Self {
-        let state =
-            State { body: Some(body), schedule: None, outcome: None, attempts: 0, has_handle };
+    pub(crate) fn new(body: Body<'a, F, T, E>, scope: Option<&Arc<Latch>>) -> Self {
+        let state = State {
+            body: Some(body),
+            schedule: None,
+            outcome: None,
+            attempts: 0,
+            has_handle: true,
+        };
         Self {
             settled: AtomicBool::new(false),
             changed: Condvar::new(),
@@ -138,7 +147,7 @@ impl<'a, F: Send, T: Send, E: Send> Cell<'a, F, T, E> {
         state.schedule = None;
         drop(state);
         if attempts == 0 {
-            pool.census.room.leave();
+            pool.job_left_queue();
         }
         let failure = stop.failure(0, attempts);
         if let Some(Body::Planned(.., rules)) = &body {
@@ -154,11 +163,7 @@ impl<'a, F: Send, T: Send, E: Send> Cell<'a, F, T, E> {
         let mut state = self.state.lock();
         state.schedule = None;
         let unwanted = self.settle(pool, state, outcome);
-        self.dispose(unwanted);
-        if let Some(scope) = &self.scope {
-            scope.leave(Member::Job);
-        }
-        pool.job_ended();
+        retire(pool, self.scope.as_deref(), unwanted);
     }
 
     /// Invariant 2. Hands back an outcome that is late, or that has no `Task` to go to.
@@ -181,13 +186,18 @@ impl<'a, F: Send, T: Send, E: Send> Cell<'a, F, T, E> {
         }
         outcome
     }
+}
 
-    #[inline]
-    fn dispose(&self, unwanted: Option<Outcome<T, E>>) {
-        if let Some(outcome) = unwanted {
-            Latch::dispose(self.scope.as_deref(), outcome);
-        }
+/// The last step of a single job: drop first, announce last.
+#[inline]
+pub(super) fn retire<T, E>(pool: &Shared, scope: Option<&Latch>, unwanted: Option<Outcome<T, E>>) {
+    if let Some(outcome) = unwanted {
+        Latch::dispose(scope, outcome);
     }
+    if let Some(scope) = scope {
+        scope.leave(Member::Job);
+    }
+    pool.job_ended();
 }
 
 impl<F: Send, T: Send, E: Send> Work for Cell<'_, F, T, E> {
@@ -207,7 +217,7 @@ impl<F: Send, T: Send, E: Send> Work for Cell<'_, F, T, E> {
         let body = state.body.take();
         drop(state);
         if attempt == 1 {
-            pool.census.room.leave();
+            pool.job_left_queue();
         }
         let outcome = match (body, ctx) {
             (Some(Body::Plain(job, call, origin)), _) => {
@@ -296,6 +306,8 @@ impl<F: Send, T: Send, E: Send> Joinable<T, E> for Cell<'_, F, T, E> {
     }
 
     fn detach(&self) {
-        self.dispose(self.take_outcome());
+        if let Some(outcome) = self.take_outcome() {
+            Latch::dispose(self.scope.as_deref(), outcome);
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Single jobs.
 
 pub(crate) mod cell;
+pub(crate) mod chore;
 pub(crate) mod handle;
 mod schedule;

@@ -52,7 +52,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
             }
             let Some(sweep) = sweep else { return };
             self.pool.id().as_guest(|| self.sweep(sweep));
-            state = self.state.lock();
+            state = self.lock();
             state.sweepers -= 1;
         }
     }
@@ -141,7 +141,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         let send = state.tickets < wanted;
         while state.tickets < wanted {
             state.tickets += 1;
-            self.pool.queue.push(self.terms.priority, self.contact().work());
+            self.pool.queue.push(self.terms.priority, self.contact().work().into());
         }
 
         let rate = state.refusal.and_then(Refusal::until);

@@ -103,7 +103,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         drop(state); // The caller commits. A commit here could run user code under `gathered`.
         segments.into_iter().for_each(|segment| gathered.slot(segment, total));
         drop(gathered);
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         (state.gathering, state.sweepers) = (false, state.sweepers - 1);
         state
     }

@@ -34,7 +34,7 @@ use super::input::source::{Inbox, Lot, Supply};
 use super::routine::Routine;
 use crate::attempt::terms::{Contact, Rules, Terms};
 use crate::primitive::roster::Place;
-use crate::primitive::sync::{Acquire, AtomicBool, Mutex, MutexGuard, now};
+use crate::primitive::sync::{Acquire, AtomicBool, Mutex, MutexGuard, lock_eagerly, now};
 use crate::primitive::timers::Alarm;
 use crate::primitive::token::{CancelGuard, CancelToken};
 use crate::primitive::unwind::discard;
@@ -202,7 +202,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
     pub(crate) fn launch(&self, work: Arc<dyn Work>) {
         let contact = self.contact.get_or_init(|| Contact::new(Arc::clone(&self.pool), &work));
         let links = Terms::link(&self.terms.tokens, contact);
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         state.links = links;
         if let (Some(scope), Mode::Handle | Mode::Stream) = (&self.scope, self.mode) {
             state.scope_place = Some(scope.enrol(Arc::clone(&work)));
@@ -219,13 +219,17 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         self.commit(state);
     }
 
+    fn lock(&self) -> Guard<'_, 'a, X, T, E> {
+        lock_eagerly(&self.state)
+    }
+
     fn contact(&self) -> &Contact {
         self.contact.get().expect("the batch has been launched")
     }
 
     /// Changes the state, and commits it.
     fn update<R>(&self, change: impl FnOnce(&mut State<'a, X, T, E>) -> R) -> R {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         let result = change(&mut state);
         self.commit(state);
         result
@@ -245,7 +249,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
 
 impl<X: Send, T: Send, E: Send> Work for Engine<'_, X, T, E> {
     fn run(&self, _: &Shared, errand: Errand) {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         match errand {
             Errand::Ticket => {
                 // The rate limit sends tickets of its own.
@@ -267,7 +271,7 @@ impl<X: Send, T: Send, E: Send> Work for Engine<'_, X, T, E> {
     }
 
     fn tick(&self, _: &Shared) {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         let now = now();
         state.alarm.take_if(|alarm| alarm.at() <= now);
         state.refusal.take_if(|refusal| matches!(*refusal, Refusal::Until(at) if at <= now));

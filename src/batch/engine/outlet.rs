@@ -55,7 +55,7 @@ pub(crate) trait Outlet<T, E>: Send + Sync {
 
 impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
     fn raise_panic(&self) {
-        let panic = self.state.lock().panic.take();
+        let panic = self.lock().panic.take();
         if let Some(panic) = panic {
             panic.resume();
         }
@@ -64,7 +64,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
     /// Takes all results, and closes the way to later ones.
     fn take_results(&self, audience: Audience) -> (Gathered<T, E>, Vec<Segment<T, E>>) {
         let mut gathered = self.gathered.lock();
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         let taken = std::mem::replace(&mut *gathered, Gathered::new(false));
         drop(gathered);
         let segments = state.board.results.drain().collect();

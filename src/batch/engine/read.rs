@@ -53,7 +53,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         discard(supply.take_if(|_| ending.is_some()));
         let ranks = ending.map(|ending| self.ranks_or_fail(ending));
 
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         (state.supply, state.worker_reading) = (supply, false);
         state.board.accept(lot);
         ranks.into_iter().flatten().for_each(|ranks| state.board.end_input(ranks));
@@ -75,8 +75,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         match ending {
             Ending::Exhausted(ranks) => Some(ranks),
             Ending::Panicked(panic) => {
-                let goes_on =
-                    self.mode.fate() == Fate::Streamed && !self.state.lock().board.is_staging();
+                let goes_on = self.mode.fate() == Fate::Streamed && !self.lock().board.is_staging();
                 self.fail(panic, !goes_on);
                 goes_on.then(Vec::new)
             }

@@ -54,7 +54,7 @@ impl<X, T, E> State<'_, X, T, E> {
 
 impl<'a, X: Send, T: Send, E: Send> Reporter<'a, X, T, E> {
     pub(crate) fn new(engine: &Arc<Engine<'a, X, T, E>>, observers: Vec<Observer<'a>>) -> Self {
-        engine.state.lock().reporting = true;
+        engine.lock().reporting = true;
         Self { engine: Arc::clone(engine), observers }
     }
 

@@ -89,7 +89,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
                 || queue.preempts(deference)
                 || (turn_is_over && queue.has_work() && !queue.has_idle_worker());
 
-            state = self.state.lock();
+            state = self.lock();
             self.stop_if_told(&mut state, end);
             state.board.finish(&seat, exit, end - start);
             if self.mode != Mode::Handle {
@@ -101,14 +101,14 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
             if !state.board.trash.is_empty() {
                 // Destructors may be slow, so they must not run while an item is claimed.
                 self.commit(state);
-                state = self.state.lock();
+                state = self.lock();
             }
         }
         let freed_keys = state.board.admission.take_freed_keys();
         if let Some(keys) = kit.keys.as_ref().filter(|_| !freed_keys.is_empty()) {
             self.commit(state);
             keys.release(freed_keys);
-            state = self.state.lock();
+            state = self.lock();
         }
         drop(shift);
         drop(kit); // Not the last reference: the state keeps one while anyone is seated.

@@ -138,7 +138,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         let one_by_one = deadline.is_some() || matches!(want, Outcomes | NextOutcome);
         let bell = self.bells.of(want);
         loop {
-            let mut state = self.state.lock();
+            let mut state = self.lock();
             let found = poll(&mut state);
             if found.is_some() || is_past(deadline) {
                 self.commit(state);

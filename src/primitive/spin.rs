@@ -1,0 +1,81 @@
+//! Short waits that do not sleep. Nothing depends on them but speed.
+
+use std::cell::Cell;
+use std::hint::spin_loop;
+use std::thread::yield_now;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+
+/// About what sleeping and being woken costs the two threads.
+const PATIENCE: Duration = Duration::from_micros(20);
+/// A yield that takes longer has let another thread run.
+const LONE_YIELD: Duration = Duration::from_nanos(1000);
+/// A yield that takes longer has given a busy thread a whole time slice.
+const LOST_SLICE: Duration = Duration::from_micros(500);
+/// How many waits go without yielding after that.
+const WARY_WAITS: u32 = 64;
+const SPINS: u32 = 32;
+
+/// What this thread's last yield said about its core.
+#[derive(Clone, Copy)]
+enum Core {
+    /// Spinning notices a change soonest.
+    Own,
+    /// The thread that we wait for may need this core, so spinning only delays it.
+    Shared,
+    /// Only a thread that sleeps gets the core back promptly. This holds for so many more waits.
+    Contested(u32),
+}
+
+thread_local!(static CORE: Cell<Core> = const { Cell::new(Core::Own) });
+
+/// Polls `ready` for as long as that is cheaper than sleeping, and returns whether it held.
+pub(crate) fn spin_until(mut ready: impl FnMut() -> bool) -> bool {
+    let core = CORE.get();
+    for _ in 0..if matches!(core, Core::Shared) { 1 } else { SPINS } {
+        if ready() {
+            return true;
+        }
+        spin_loop();
+    }
+    if let Core::Contested(waits @ 1..) = core {
+        CORE.set(Core::Contested(waits - 1));
+        return false;
+    }
+    let start = Instant::now();
+    let mut last = start;
+    while last - start < PATIENCE {
+        yield_now();
+        let before = std::mem::replace(&mut last, Instant::now());
+        CORE.set(match last - before {
+            took if took < LONE_YIELD => Core::Own,
+            took if took < LOST_SLICE => Core::Shared,
+            _ => Core::Contested(WARY_WAITS),
+        });
+        if ready() {
+            return true;
+        }
+    }
+    false
+}
+
+/// Lets a few microseconds pass without touching shared memory.
+pub(crate) fn idle_for(delay: Duration) {
+    if !delay.is_zero() {
+        let until = Instant::now() + delay;
+        spin_until(|| Instant::now() >= until);
+    }
+}
+
+/// Locks a mutex that is held for a microsecond or so. `lock` would yield long before that, and
+/// with another thread on the core, coming back takes several times as long.
+pub(crate) fn lock_eagerly<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    for _ in 0..SPINS {
+        if let Some(guard) = mutex.try_lock() {
+            return guard;
+        }
+        (0..3).for_each(|_| spin_loop());
+    }
+    mutex.lock()
+}
