@@ -1,5 +1,6 @@
 //! Single jobs.
 
+use std::hint::black_box;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc;
 use std::thread;
@@ -102,6 +103,16 @@ pub fn rows(table: &mut Table) {
             });
         table.run(race);
     }
+
+    let large = |job: Countdown| {
+        let capture = black_box([0_u64; 7]);
+        move || job.run_with(&capture)
+    };
+    let race = Race::new("`execute`, closures of 64 bytes", MANY as usize)
+        .ours(|| flood(1, MANY, || |job| ours.execute(large(job))))
+        .peer("rayon", || flood(1, MANY, || |job| rayon.spawn(large(job))))
+        .peer("threadpool", || flood(1, MANY, || |job| threadpool.execute(large(job))));
+    table.run(race);
 }
 
 /// A job that counts itself. The last one wakes the caller.
@@ -109,6 +120,11 @@ pub fn rows(table: &mut Table) {
 struct Countdown(&'static (AtomicU64, thread::Thread));
 
 impl Countdown {
+fn run_with(self, capture: &[u64]) {
+black_box(capture);
+self.run();
+}
+
     fn run(self) {
         if self.0.0.fetch_sub(1, Relaxed) == 1 {
             self.0.1.unpark();

@@ -18,7 +18,6 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use crate::attempt::terms::Terms;
-use crate::attempt::trace::Origin;
 use crate::batch::engine::{Blueprint, Engine, Outlet};
 use crate::batch::handle::Handle;
 use crate::primitive::sync::thread;
@@ -26,7 +25,7 @@ use crate::primitive::unwind::{catch, contain, discard};
 use crate::runtime::latch::{Latch, Member};
 use crate::runtime::shared::{Chore, Order, Shared, Work};
 use crate::task::cell::{Body, Cell, Joinable};
-use crate::task::chore::Detached;
+use crate::task::chore;
 use crate::task::handle::Task;
 use crate::value::Priority;
 
@@ -96,15 +95,13 @@ impl<'p, 's> Region<'p, 's> {
     /// Queues a job that has entered the pool's room, and has no handle.
     #[inline]
     pub(super) fn execute(self, job: impl FnOnce() + Send + 's) {
-        if self.latch.is_some_and(|latch| latch.wants_offers()) {
+        let Some(latch) = self.latch.filter(|latch| !latch.wants_offers()) else {
             // The scope's worker has to reach the job too, which takes a cell.
             return drop(self.submit(Body::plain(job), None));
-        }
-        let chore: Box<dyn Chore + 's> =
-            Box::new(Detached::new(job, Origin::current(), self.latch));
-        // SAFETY: only the lifetime changes. The job is a member of the region, and is gone by the
-        // time that it leaves (invariant 2).
-        let chore = unsafe { transmute::<Box<dyn Chore + 's>, Box<dyn Chore>>(chore) };
+        };
+        // SAFETY: only the lifetime changes. The chore is a member of the region, and leaves after
+        // the call that consumes it has returned (invariant 2).
+        let chore = unsafe { transmute::<Chore<'s>, Chore<'static>>(chore::scoped(job, latch)) };
         self.pool.dispatch(Priority::Normal, Order::Chore(chore));
     }
 

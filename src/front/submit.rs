@@ -6,10 +6,11 @@ use super::region::Region;
 use crate::attempt::terms::Terms;
 use crate::primitive::token::CancelToken;
 use crate::runtime::pool::Pool;
-use crate::runtime::shared::Shared;
+use crate::runtime::shared::{Order, Shared};
 use crate::task::cell::Body;
+use crate::task::chore;
 use crate::task::handle::Task;
-use crate::value::QueueFull;
+use crate::value::{Priority, QueueFull};
 
 impl Pool {
     /// Queues a job whose result nobody needs. It blocks while the queue is full, except on one of
@@ -23,7 +24,7 @@ impl Pool {
     #[doc(alias = "spawn")]
     pub fn execute(&self, job: impl FnOnce() + Send + 'static) {
         wait_for_room(&self.shared, None);
-        Region::unscoped(&self.shared).execute(job);
+        self.shared.dispatch(Priority::Normal, Order::Chore(chore::unscoped(job)));
     }
 
     /// Queues a job, and returns its handle. It blocks while the queue is full, except on one of

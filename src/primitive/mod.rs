@@ -3,6 +3,7 @@
 pub(crate) mod event;
 #[cfg(all(test, loom))]
 mod loom_sync;
+pub(crate) mod parcel;
 pub(crate) mod roster;
 #[cfg(not(all(test, loom)))]
 mod spin;

@@ -12,7 +12,7 @@
 use std::sync::Arc;
 
 use super::lane::Tickets;
-use super::shared::{Errand, Shared, Work};
+use super::shared::{Awaiter, Errand, Shared, Work};
 use crate::primitive::event::Event;
 use crate::primitive::roster::{Place, Roster};
 use crate::primitive::sync::{AcqRel, Acquire, AtomicBool, AtomicU64, Mutex, Relaxed, Release};
@@ -151,5 +151,11 @@ impl Latch {
         let offer = lists.offers.pop();
         self.news.store(!lists.offers.is_empty(), Release);
         offer
+    }
+}
+
+impl Awaiter for Latch {
+    fn job_ended(&self) {
+        self.leave(Member::Job);
     }
 }

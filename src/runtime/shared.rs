@@ -8,10 +8,11 @@ use super::lane::Ticket;
 pub(crate) use super::queue::Deference;
 use super::queue::{Queue, Taker};
 use super::tally::Tally;
+use crate::primitive::parcel::Parcel;
 use crate::primitive::roster::Place;
 use crate::primitive::timers::Timers;
 use crate::primitive::unwind::contain;
-use crate::value::{Counts, Priority, Stats};
+use crate::value::{Counts, Priority, Stats, Stop};
 
 /// Why a worker runs some work.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,17 +49,19 @@ pub(crate) trait Work: Send + Sync {
     fn backlog(&self) -> usize;
 }
 
-/// A job that belongs to its ticket alone. Neither method unwinds.
-pub(crate) trait Chore: Send {
-    fn run(self: Box<Self>, pool: &Shared);
+/// A job that belongs to its ticket alone. Calling it runs the job or, given a stop, drops it. It
+/// never unwinds, and returns the scope that it is a member of.
+pub(crate) type Chore<'a> = Parcel<'a, Shared, Option<Stop>, Option<Arc<dyn Awaiter>>>;
 
-    fn cancel(self: Box<Self>, pool: &Shared);
+/// Someone who counts single jobs until they end: their scope.
+pub(crate) trait Awaiter {
+    fn job_ended(&self);
 }
 
 /// What the queue holds.
 pub(crate) enum Order {
     Work(Arc<dyn Work>),
-    Chore(Box<dyn Chore>),
+    Chore(Chore<'static>),
 }
 
 impl From<Arc<dyn Work>> for Order {
@@ -113,7 +116,7 @@ impl Shared {
         while let Some(order) = self.queue.take(&mut taker).or_else(|| search(&mut taker)) {
             contain(move || match order {
                 Order::Work(work) => work.run(self, Errand::Ticket),
-                Order::Chore(chore) => chore.run(self),
+                Order::Chore(chore) => self.job_ended(chore.call(self, None).as_deref()),
             });
         }
     }
@@ -148,7 +151,10 @@ impl Shared {
 
     /// The last step of a single job, once everything that it owned is dropped.
     #[inline]
-    pub(crate) fn job_ended(&self) {
+    pub(crate) fn job_ended(&self, scope: Option<&(impl Awaiter + ?Sized)>) {
+        if let Some(scope) = scope {
+            scope.job_ended();
+        }
         let worker = self.id().worker();
         self.census.job_ended(worker);
         if worker.is_none() {
@@ -168,7 +174,9 @@ impl Shared {
             match order {
                 Order::Work(work) if !work.cancel(self) => self.dispatch(priority, work),
                 Order::Work(_) => {}
-                Order::Chore(chore) => chore.cancel(self),
+                Order::Chore(chore) => {
+                    self.job_ended(chore.call(self, Some(Stop::Cancelled)).as_deref())
+                }
             }
         }
         for work in roster {

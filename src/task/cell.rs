@@ -162,8 +162,10 @@ impl<'a, F: Send, T: Send, E: Send> Cell<'a, F, T, E> {
     fn conclude(&self, pool: &Shared, outcome: Outcome<T, E>) {
         let mut state = self.state.lock();
         state.schedule = None;
-        let unwanted = self.settle(pool, state, outcome);
-        retire(pool, self.scope.as_deref(), unwanted);
+        if let Some(unwanted) = self.settle(pool, state, outcome) {
+            Latch::dispose(self.scope.as_deref(), unwanted);
+        }
+        pool.job_ended(self.scope.as_deref());
     }
 
     /// Invariant 2. Hands back an outcome that is late, or that has no `Task` to go to.
@@ -186,18 +188,6 @@ impl<'a, F: Send, T: Send, E: Send> Cell<'a, F, T, E> {
         }
         outcome
     }
-}
-
-/// The last step of a single job: drop first, announce last.
-#[inline]
-pub(super) fn retire<T, E>(pool: &Shared, scope: Option<&Latch>, unwanted: Option<Outcome<T, E>>) {
-    if let Some(outcome) = unwanted {
-        Latch::dispose(scope, outcome);
-    }
-    if let Some(scope) = scope {
-        scope.leave(Member::Job);
-    }
-    pool.job_ended();
 }
 
 impl<F: Send, T: Send, E: Send> Work for Cell<'_, F, T, E> {
