@@ -79,6 +79,10 @@ impl JobContext {
         std::mem::take(self.told.get_mut())
     }
 
+    pub(crate) fn has_tokens(&self) -> bool {
+        !self.tokens.is_empty()
+    }
+
     pub(crate) fn is_timed(&self) -> bool {
         self.timing.timeout.is_some() || self.timing.deadline.is_some()
     }

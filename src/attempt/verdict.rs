@@ -29,17 +29,19 @@ pub(crate) fn run_plain<T, E>(
     Err(fail(origin, 0, 1, cause))
 }
 
-/// Runs one attempt of `job` on `item`. Never unwinds.
-#[inline]
+/// Runs one attempt of `job` on `item`. Never unwinds. `clone` is that of `rules`, apart so that
+/// a caller can make it a constant.
+#[inline(always)]
 pub(crate) fn run_attempt<X, T, E>(
     rules: &Rules<'_, X, E>,
+    clone: Option<fn(&X) -> X>,
     ctx: &mut JobContext,
     item: X,
     job: impl FnOnce(X, &JobContext) -> Result<T, E>,
 ) -> Verdict<X, T, E> {
     let mut spare = None;
     let result = catch(|| {
-        if let (Some(clone), Some(retry)) = (rules.clone, &ctx.timing.retry) {
+        if let (Some(clone), Some(retry)) = (clone, &ctx.timing.retry) {
             spare = retry.follows_error(ctx.attempt()).then(|| clone(&item));
         }
         rules.origin.enter(|| job(item, ctx))
@@ -53,6 +55,7 @@ pub(crate) fn run_attempt<X, T, E>(
     }
 }
 
+#[cold]
 #[inline(never)]
 fn judge<X, T, E>(
     rules: &Rules<'_, X, E>,

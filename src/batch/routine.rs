@@ -93,35 +93,56 @@ impl<I, F, S> Drop for Stateful<I, F, S> {
 fn drive<X, T, E>(
     shift: &mut Shift<'_, '_, X, E>,
     lap: Lap<X, T, E>,
+    job: impl FnMut(X, &JobContext) -> Result<T, E>,
+) -> Option<Exit<X, T, E>> {
+    let Shift { rate, rules, ctx, .. } = &*shift;
+    if rate.is_some()
+        || rules.clone.is_some()
+        || ctx.is_timed()
+        || ctx.has_tokens()
+        || !lap.indices.is_empty()
+    {
+        drive_with::<true, X, T, E>(shift, lap, job)
+    } else {
+        drive_with::<false, X, T, E>(shift, lap, job)
+    }
+}
+
+/// Without `OPTIONS`, their tests are compiled out: together they cost a tenth of a 20 ns item.
+/// A stop needs no test either way, as it recalls the run.
+#[inline(never)]
+fn drive_with<const OPTIONS: bool, X, T, E>(
+    shift: &mut Shift<'_, '_, X, E>,
+    lap: Lap<X, T, E>,
     mut job: impl FnMut(X, &JobContext) -> Result<T, E>,
 ) -> Option<Exit<X, T, E>> {
     let Shift { pool, rules, rate, deference, born, ref mut ctx } = *shift;
     let Lap { runner, first, indices, attempt, start, goal } = lap;
     // Items may turn slow, and results large, in the middle of a run.
-    let clock_stride = if needs_drop::<T>() { 32 } else { 256 };
-    let clock_is_due = |done: usize| {
+    let clock_is_due = move |done: usize| {
+        let clock_stride = if needs_drop::<T>() { 32 } else { 256 };
         done % SHARING_STRIDE == 0
             && (done % clock_stride == 0 || pool.queue.preempts(Deference::ALL))
     };
-    let overdue = start + OVERDUE;
-    let timed = ctx.is_timed();
+    let (overdue, timed) = (start + OVERDUE, ctx.is_timed());
     ctx.begin(attempt, start);
-    runner.drive(|offset, item, note| {
-        if rate.is_some_and(|rate| offset > 0 && !rate.try_start(pool)) {
+    runner.drive(move |offset, item, note| {
+        if OPTIONS && rate.is_some_and(|rate| offset > 0 && !rate.try_start(pool)) {
             return Break(Exit::Unstarted(item));
         }
-        ctx.move_to(indices.get(offset).copied().unwrap_or(first + offset));
-        let outcome = match run_attempt(rules, ctx, item, &mut job) {
+        ctx.move_to(if OPTIONS && !indices.is_empty() { indices[offset] } else { first + offset });
+        let outcome = match run_attempt(rules, rules.clone.filter(|_| OPTIONS), ctx, item, &mut job)
+        {
             Verdict::Settle(outcome) => outcome,
             Verdict::Retry(item, at) => return Break(Exit::Retry(item, at)),
         };
         if goal.is_some_and(|goal: Goal| goal.is_met_by(&outcome))
-            || ctx.is_cancelled()
+            || (OPTIONS && ctx.is_cancelled())
             || pool.queue.preempts(deference)
         {
             return Break(Exit::Settled(outcome));
         }
-        if timed || clock_is_due(offset + 1) {
+        if (OPTIONS && timed) || clock_is_due(offset + 1) {
             let now = now();
             if now >= overdue || ctx.has_expired(now) {
                 return Break(Exit::Settled(outcome));

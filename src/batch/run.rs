@@ -103,7 +103,7 @@ pub(crate) fn start<X, O>(items: Vec<X>, note: u64) -> (Runner<X, O>, Monitor<X,
 impl<X, O> Runner<X, O> {
     /// Calls `step` with each item and its offset until the run ends, is recalled, or `step`
     /// breaks. A note that `step` stores is published with its output, and belongs to the next item.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn drive<B>(
         self,
         mut step: impl FnMut(usize, X, &AtomicU64) -> ControlFlow<B, O>,

@@ -216,7 +216,7 @@ impl<F: Send, T: Send, E: Send> Work for Cell<'_, F, T, E> {
                 outcome
             }
             (Some(Body::Planned(job, call, rules)), Some(mut ctx)) => {
-                match pool.running(|| run_attempt(&rules, &mut ctx, job, call)) {
+                match pool.running(|| run_attempt(&rules, rules.clone, &mut ctx, job, call)) {
                     Verdict::Retry(job, at) => {
                         return self.back_off(pool, Body::Planned(job, call, rules), at);
                     }

@@ -205,6 +205,9 @@ pub(crate) struct Counts {
 impl Counts {
     pub(crate) fn of<T, E>(outcomes: &[Outcome<T, E>]) -> Self {
         let mut counts = Self::default();
+        if outcomes.iter().fold(true, |all_ok, outcome| all_ok & outcome.is_ok()) {
+            return Self { succeeded: outcomes.len(), ..counts };
+        }
         for failure in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
             *(if failure.is_cancelled() { &mut counts.cancelled } else { &mut counts.failed }) += 1;
         }
