@@ -109,7 +109,7 @@ impl<T, E> Handle<T, E> {
     /// assert_eq!(handle.join_all().len(), 100);
     /// ```
     pub fn cancel(&self) {
-        self.batch.cancel();
+        self.batch.halt();
     }
 
     /// Stops new starts, without waiting for running items. Timeouts and the deadline keep running.

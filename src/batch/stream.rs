@@ -91,7 +91,7 @@ impl<'a, T, E> Stream<'a, T, E> {
     /// assert_eq!(stream.count(), 100);
     /// ```
     pub fn cancel(&self) {
-        self.batch.cancel();
+        self.batch.halt();
     }
 
     /// Where the batch stands now, counting finished items whether or not they were delivered.
@@ -132,7 +132,7 @@ impl<T, E> FusedIterator for Stream<'_, T, E> {}
 
 impl<T, E> Drop for Stream<'_, T, E> {
     fn drop(&mut self) {
-        self.batch.dispose(std::mem::take(&mut self.taken), self.on_drop);
+        self.batch.give_back(std::mem::take(&mut self.taken), self.on_drop);
         self.batch.detach(self.on_drop);
     }
 }

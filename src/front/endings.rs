@@ -290,7 +290,7 @@ where
 /// A batch cannot go on without one of its threads.
 fn expect_thread<T, E, H>(batch: &impl Outlet<T, E>, purpose: &str, spawned: io::Result<H>) -> H {
     spawned.unwrap_or_else(|error| {
-        batch.cancel();
+        batch.halt();
         panic!("could not spawn the {purpose} thread of a batch: {error}")
     })
 }

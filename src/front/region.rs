@@ -151,8 +151,9 @@ impl<'p, 's> Region<'p, 's> {
         E: Send + 's,
     {
         let outlet: Arc<dyn Outlet<T, E> + 's> = engine.clone();
-        // SAFETY: only the lifetime changes. `'s` is invariant in the engine and in `self`, so the
-        // engine has closed before it ends; the handle's type names what is left (invariant 3).
+        // SAFETY: only the lifetime changes. An `Engine<'s>` is made only by `launch` of a region
+        // with this very `'s`, as both are invariant in it. So the engine has closed before `'s`
+        // ends, and the handle's type names all that is left in it (invariant 3).
         Handle::new(unsafe {
             transmute::<Arc<dyn Outlet<T, E> + 's>, Arc<dyn Outlet<T, E>>>(outlet)
         })

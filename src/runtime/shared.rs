@@ -182,6 +182,8 @@ impl Shared {
         for work in roster {
             work.cancel(self);
         }
+        // If the pool has closed meanwhile, a ticket that was put back must not stay in the queue.
+        self.end_threads_if(self.census.tell_watchers());
     }
 
     /// Resumes everything, and lets the threads end once all work has.

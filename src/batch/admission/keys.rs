@@ -5,12 +5,8 @@
 //! If a key has a free place and parked items, one of its items is in the ready list. So
 //! [`Lanes::promote`] follows whenever a place is vacated or such an item is taken.
 
-use super::Entry;
 use super::ready::{Ranked, Ready};
-
-/// Stands for a user's key while items have it. Small, and reused once freed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct KeyId(pub(crate) usize);
+use super::tag::{Entry, KeyId};
 
 /// A key whose items have all ended. The reader may already have met it again, so this says for
 /// how many items it speaks.

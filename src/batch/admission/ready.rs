@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::{BinaryHeap, VecDeque};
 
-use super::{Entry, Tag};
+use super::tag::{Entry, Tag};
 
 /// Ordered so that the lowest rank is the greatest, as a heap wants.
 pub(super) struct Ranked<X> {

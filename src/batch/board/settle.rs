@@ -4,8 +4,9 @@ use std::mem::needs_drop;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use super::layout::{Fate, Goal};
 use super::results::Segment;
-use super::{Board, Fate, Goal};
+use super::state::Board;
 use crate::batch::admission::{Entry, Tag};
 use crate::batch::input::window::Rest;
 use crate::value::{Cause, Counts, Failure, Outcome, Stop};

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::wait::Wants;
-use super::{Audience, Engine, Guard, Kit, Mode, Phase, State};
+use super::bells::Wants;
+use super::blueprint::{Kit, Mode};
+use super::state::{Audience, Engine, Guard, Phase, State};
 use crate::batch::admission::{Admission, Limits};
 use crate::batch::board::results::Segment;
 use crate::batch::board::{Fate, Trash};
@@ -28,6 +29,25 @@ struct Sweep<'a, X, T, E> {
 }
 
 impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
+    /// Changes the state, and commits it.
+    pub(super) fn update<R>(&self, change: impl FnOnce(&mut State<'a, X, T, E>) -> R) -> R {
+        let mut state = self.lock();
+        let result = change(&mut state);
+        self.commit(state);
+        result
+    }
+
+    /// Keeps the first panic of the batch's own callbacks, and stops the batch if `halt`.
+    pub(super) fn fail(&self, panic: Panic, halt: bool) {
+        let surplus = self.update(|state| {
+            if halt {
+                state.board.halt(Stop::Cancelled);
+            }
+            if state.panic.is_some() { Some(panic) } else { state.panic.replace(panic) }
+        });
+        discard(surplus);
+    }
+
     /// Unlocks the state (invariant 1). Never unwinds.
     pub(super) fn commit<'g>(&'g self, mut state: Guard<'g, 'a, X, T, E>) {
         loop {

@@ -4,27 +4,19 @@ use std::ops::Range;
 use std::task::Poll;
 use std::time::Instant;
 
-use super::wait::Want;
-use super::{Engine, Gathered, Mode, State};
+use super::bells::Want;
+use super::blueprint::Mode;
+use super::gathered::Gathered;
+use super::state::{Audience, Engine, State};
 use crate::batch::board::results::Segment;
 use crate::batch::board::{Fate, Goal};
 use crate::primitive::sync::{NAP, after, earliest, is_past};
 use crate::primitive::unwind::discard_each;
-use crate::runtime::shared::Work;
 use crate::value::{Outcome, Progress, Stop};
 
-/// Whether anyone is there to receive the outcomes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Audience {
-    Present,
-    /// It has got what it wanted.
-    Satisfied,
-    /// It went away without joining, so a job's panic goes to the scope.
-    Left,
-}
-
 pub(crate) trait Outlet<T, E>: Send + Sync {
-    fn cancel(&self);
+    /// Cancels the rest.
+    fn halt(&self);
 
     fn set_paused(&self, paused: bool);
 
@@ -50,7 +42,7 @@ pub(crate) trait Outlet<T, E>: Send + Sync {
     fn detach(&self, audience: Audience);
 
     /// Drops outcomes that a stream had taken and not delivered.
-    fn dispose(&self, outcomes: std::vec::IntoIter<Outcome<T, E>>, audience: Audience);
+    fn give_back(&self, outcomes: std::vec::IntoIter<Outcome<T, E>>, audience: Audience);
 }
 
 impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
@@ -76,6 +68,19 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         (taken, segments)
     }
 
+    fn dispose_all(
+        &self,
+        gathered: Gathered<T, E>,
+        segments: Vec<Segment<T, E>>,
+        audience: Audience,
+    ) {
+        match gathered {
+            Gathered::Values(values) => discard_each(values),
+            Gathered::Outcomes(list) => self.dispose(list.into_iter(), audience),
+        }
+        self.dispose(segments.into_iter().flat_map(Segment::into_listed), audience);
+    }
+
     fn deliver(state: &mut State<'a, X, T, E>) -> Option<Option<Segment<T, E>>> {
         if state.board.fate() == Fate::Dropped {
             return Some(None);
@@ -96,8 +101,8 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
 }
 
 impl<'a, X: Send, T: Send, E: Send> Outlet<T, E> for Engine<'a, X, T, E> {
-    fn cancel(&self) {
-        Work::cancel(self, &self.pool);
+    fn halt(&self) {
+        self.update(|state| state.board.halt(Stop::Cancelled));
     }
 
     fn set_paused(&self, paused: bool) {
@@ -187,22 +192,7 @@ impl<'a, X: Send, T: Send, E: Send> Outlet<T, E> for Engine<'a, X, T, E> {
         self.update(|state| state.sweepers -= 1);
     }
 
-    fn dispose(&self, outcomes: std::vec::IntoIter<Outcome<T, E>>, audience: Audience) {
-        Engine::dispose(self, outcomes, audience);
-    }
-}
-
-impl<X: Send, T: Send, E: Send> Engine<'_, X, T, E> {
-    fn dispose_all(
-        &self,
-        gathered: Gathered<T, E>,
-        segments: Vec<Segment<T, E>>,
-        audience: Audience,
-    ) {
-        match gathered {
-            Gathered::Values(values) => discard_each(values),
-            Gathered::Outcomes(list) => Engine::dispose(self, list.into_iter(), audience),
-        }
-        Engine::dispose(self, segments.into_iter().flat_map(Segment::into_listed), audience);
+    fn give_back(&self, outcomes: std::vec::IntoIter<Outcome<T, E>>, audience: Audience) {
+        self.dispose(outcomes, audience);
     }
 }

@@ -1,7 +1,7 @@
 //! Reading the input: by a thread of its own or the caller, through the inbox, or by the workers.
 
-use super::wait::Want;
-use super::{Engine, Guard, State};
+use super::bells::Want;
+use super::state::{Engine, Guard, State};
 use crate::batch::board::Fate;
 use crate::batch::input::source::{Ending, Source};
 use crate::primitive::unwind::discard;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::wait::Want;
-use super::{Engine, State};
+use super::bells::Want;
+use super::state::{Engine, State};
 use crate::primitive::sync::{after, now};
 use crate::primitive::unwind::{catch, discard_each};
 use crate::value::Progress;

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::wait::Want;
-use super::{Engine, Guard, Mode, State};
+use super::bells::Want;
+use super::blueprint::Mode;
+use super::state::{Engine, Guard, State};
 use crate::attempt::context::JobContext;
 use crate::batch::board::{HANDOVER, Lap, SLICE, Seat};
 use crate::batch::routine::Shift;
