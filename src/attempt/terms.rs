@@ -7,6 +7,7 @@ use super::trace::Origin;
 use crate::primitive::sync::{earliest, later};
 use crate::primitive::timers::Alarm;
 use crate::primitive::token::{CancelGuard, CancelToken};
+use crate::primitive::unwind::discard;
 use crate::runtime::rate::RateLimit;
 use crate::runtime::shared::{Shared, Work};
 use crate::value::{Priority, Retry, Stop};
@@ -82,6 +83,13 @@ type RetryAfter<'a, E> = Box<dyn Fn(&E, u32) -> Option<Duration> + Send + Sync +
 impl<X, E> Default for Rules<'_, X, E> {
     fn default() -> Self {
         Self { clone: None, retry_if: None, retry_after: None, origin: Origin::none() }
+    }
+}
+
+impl<X, E> Drop for Rules<'_, X, E> {
+    fn drop(&mut self) {
+        discard(self.retry_if.take());
+        discard(self.retry_after.take());
     }
 }
 

@@ -44,14 +44,15 @@ impl<X, T, E, F: Fn(X, &JobContext) -> Result<T, E> + Send + Sync> Routine<X, T,
 
 /// A job with a value of its own on each worker.
 pub(crate) struct Stateful<I, F, S> {
-    init: I,
+    /// Taken only to be dropped apart from `job`.
+    init: Option<I>,
     job: F,
     states: Vec<Mutex<Option<Box<S>>>>,
 }
 
 impl<I, F, S> Stateful<I, F, S> {
     pub(crate) fn new(workers: usize, init: I, job: F) -> Self {
-        Self { init, job, states: (0..workers).map(|_| Mutex::new(None)).collect() }
+        Self { init: Some(init), job, states: (0..workers).map(|_| Mutex::new(None)).collect() }
     }
 }
 
@@ -63,6 +64,7 @@ where
 {
     fn drive(&self, shift: &mut Shift<'_, '_, X, E>, lap: Lap<X, T, E>) -> Option<Exit<X, T, E>> {
         let home = &self.states[shift.pool.id().worker().expect("jobs run on workers")];
+        let init = self.init.as_ref().expect("the routine has not been dropped");
         let mut state = home.lock().take();
         // Stays true if the job panics, which may leave its state half-changed.
         let mut suspect = false;
@@ -70,8 +72,7 @@ where
             if std::mem::replace(&mut suspect, true) {
                 discard(state.take());
             }
-            let result =
-                (self.job)(state.get_or_insert_with(|| Box::new((self.init)())), item, ctx);
+            let result = (self.job)(state.get_or_insert_with(|| Box::new(init())), item, ctx);
             suspect = false;
             result
         });
@@ -86,6 +87,7 @@ where
 impl<I, F, S> Drop for Stateful<I, F, S> {
     fn drop(&mut self) {
         discard_each(self.states.drain(..));
+        discard(self.init.take());
     }
 }
 

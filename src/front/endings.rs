@@ -111,13 +111,15 @@ where
         self,
         sink: impl FnMut(Outcome<T, E>) -> Result<(), B> + Send,
     ) -> Result<(), B> {
+        let pool = self.pool.shared.id();
         self.pool.scope(|scope| {
             let batch: Batch<'_, '_, I, T, E, M> = self;
             let Launched { engine, outlet: mut stream, source } =
                 batch.launch_streaming(scope.region(), Mode::Sink);
             thread::scope(|threads| {
                 let builder = thread::Builder::new().name("workcrew-sink".to_owned());
-                let sink = builder.spawn_scoped(threads, move || stream.try_for_each(sink));
+                let sink =
+                    builder.spawn_scoped(threads, pool.helper(move || stream.try_for_each(sink)));
                 let sink = expect_thread(&*engine, "sink", sink);
                 source.into_iter().for_each(|source| engine.read(source));
                 engine.wait(None); // A worker has to go on running items.

@@ -15,7 +15,7 @@
 use std::marker::PhantomData;
 use std::mem::transmute;
 use std::sync::Arc;
-use std::{fmt, io};
+use std::{fmt, io, process};
 
 use crate::attempt::terms::Terms;
 use crate::batch::engine::{Blueprint, Engine, Outlet};
@@ -48,8 +48,10 @@ impl<'s, 'env> Scope<'s, 'env> {
         let latch = Arc::new(Latch::new(pool));
         let scope = Scope { pool: Arc::clone(pool), latch, lifetimes: PhantomData };
         let result = catch(|| body(&scope));
-        // Never unwinds: all user code that it runs is behind a guard.
-        match (result, scope.latch.wait(pool)) {
+        // All user code that the wait runs is behind a guard. Were it to unwind all the same, jobs
+        // would outlive what they borrow.
+        let unjoined = catch(|| scope.latch.wait(pool)).unwrap_or_else(|_| process::abort());
+        match (result, unjoined) {
             (Ok(value), None) => value,
             (Ok(value), Some(panic)) => {
                 discard(value);
@@ -174,9 +176,11 @@ impl<'p, 's> Region<'p, 's> {
         self.latch.inspect(|latch| latch.enter(Member::Service));
         // In a cell of its own, so that no frame that outlives the call holds the box as an argument.
         let mut chore = vec![chore];
+        let helper = pool.id().helper(move || chore.drain(..).for_each(contain));
         let spawned = catch(|| {
             thread::Builder::new().name(name.to_owned()).spawn(move || {
-                pool.id().as_guest(|| chore.drain(..).for_each(contain));
+                helper();
+                drop(pool); // Its id was in use until now.
                 latch.inspect(|latch| latch.leave(Member::Service));
             })
         });

@@ -78,7 +78,7 @@ pub(super) fn wait_for_room(pool: &Arc<Shared>, terms: Option<&Terms>) {
 fn wait_for_room_when_full(pool: &Arc<Shared>, terms: Option<&Terms>) {
     let room = &pool.census.room;
     if pool.id().role().is_some() {
-        return room.force_enter(); // Room may have to come from this very thread.
+        return room.force_enter(); // Room may have to come from a worker that this holds up.
     }
     let tokens = terms.map_or(&[][..], |terms| &terms.tokens);
     let interrupt_on = |token: &CancelToken| {

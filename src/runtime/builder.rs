@@ -165,7 +165,7 @@ impl PoolBuilder {
     ) -> Result<(), BuildFault> {
         let (name, stack_size) = match role {
             Role::Worker(index) => (format!("{}-{index}", self.thread_name), self.stack_size),
-            Role::Collector => (format!("{}-collector", self.thread_name), None),
+            _ => (format!("{}-collector", self.thread_name), None),
         };
         let mut builder = thread::Builder::new().name(name.clone());
         if let Some(bytes) = stack_size {

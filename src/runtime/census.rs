@@ -7,8 +7,8 @@
 //! 2. Batches are counted under the lock. Single jobs are the difference of two counters that only
 //!    grow; reading `ended` first makes equality mean that there was such an instant.
 //! 3. A watcher announces itself, fences and looks; a thread that has ended a job fences and looks
-//!    for watchers. A worker puts that off until it finds the queue empty: till then the pool is not
-//!    idle anyway. A closing pool is a watcher for good.
+//!    for watchers. A worker puts that off while it goes from one single job to the next: till then
+//!    a job is left anyway. A closing pool is a watcher for good.
 
 use std::time::{Duration, Instant};
 
@@ -56,8 +56,6 @@ struct Books<T> {
     /// Batches, and single jobs with options: all work that can be elsewhere than in the queue.
     roster: Roster<T>,
     batches: [usize; 6],
-    /// How often a detached batch has got new work.
-    detached_reads: u64,
     threads: usize,
     closing: bool,
 }
@@ -79,14 +77,15 @@ pub(super) enum Closed {
     Fully,
     /// Only open streams and blocked reads are left. The threads end when those do.
     InBackground,
+    /// Detached batches have had nothing to run for a while, and may be stuck in a read.
+    Reading,
     TimedOut,
 }
 
 impl<T: Clone> Census<T> {
     pub(super) fn new(workers: usize, capacity: usize) -> Self {
         let roster = Roster::default();
-        let books =
-            Books { roster, batches: [0; 6], detached_reads: 0, threads: 0, closing: false };
+        let books = Books { roster, batches: [0; 6], threads: 0, closing: false };
         Self {
             room: Room::new(workers, capacity),
             jobs_ended: Counter::new(workers),
@@ -118,7 +117,6 @@ impl<T: Clone> Census<T> {
         let mut books = self.books.lock();
         books.batches[from as usize] -= 1;
         books.batches[to as usize] += 1;
-        books.detached_reads += u64::from(to == Activity::Detached);
         if books.batches[from as usize] == 0 {
             self.changed.notify_all();
         }
@@ -204,32 +202,27 @@ impl<T: Clone> Census<T> {
         self.books.lock().closing
     }
 
-    /// Waits for the work that a closing pool owes. A read cannot be told from a blocked one except
-    /// by time, but nothing is lost by giving up on it: the threads stay for that batch.
+    /// Waits for the work that a closing pool owes.
     pub(super) fn wait_closed(&self, deadline: Option<Instant>) -> Closed {
         let mut books = self.books.lock();
-        let mut grace = (books.detached_reads, after(CLOSE_GRACE));
+        let mut grace = None;
         loop {
-            if grace.0 != books.detached_reads {
-                grace = (books.detached_reads, after(CLOSE_GRACE));
-            }
-            let busy = books.any(&[Activity::Awaited, Activity::Detached]) || self.has_jobs();
-            let until = if busy {
-                deadline
-            } else if books.any(&[Activity::DetachedReading]) && !is_past(grace.1) {
-                earliest(deadline, grace.1)
-            } else if books.batches != [0; 6] {
-                return Closed::InBackground;
-            } else if books.threads == 0 {
-                return Closed::Fully;
-            } else if is_past(deadline) {
-                return Closed::InBackground;
-            } else {
-                sleep(&self.changed, &mut books, deadline);
-                continue;
-            };
-            if is_past(deadline) {
-                return Closed::TimedOut;
+            let (on_deadline, until) =
+                if books.any(&[Activity::Awaited, Activity::Detached]) || self.has_jobs() {
+                    grace = None;
+                    (Closed::TimedOut, deadline)
+                } else if books.any(&[Activity::DetachedReading]) {
+                    grace = grace.or_else(|| after(CLOSE_GRACE));
+                    (Closed::TimedOut, earliest(deadline, grace))
+                } else if books.batches != [0; 6] {
+                    return Closed::InBackground;
+                } else if books.threads == 0 {
+                    return Closed::Fully;
+                } else {
+                    (Closed::InBackground, deadline)
+                };
+            if is_past(until) {
+                return if is_past(deadline) { on_deadline } else { Closed::Reading };
             }
             sleep(&self.changed, &mut books, until);
         }

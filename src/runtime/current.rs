@@ -12,6 +12,8 @@ pub(crate) struct PoolId(pub(super) usize);
 pub(crate) enum Role {
     Worker(usize),
     Collector,
+    /// A reader, sink or callback thread that a worker may be waiting for.
+    Deputy,
 }
 
 thread_local! {
@@ -37,7 +39,7 @@ impl PoolId {
     pub(crate) fn worker(self) -> Option<usize> {
         match self.role()? {
             Role::Worker(index) => Some(index),
-            Role::Collector => None,
+            Role::Collector | Role::Deputy => None,
         }
     }
 
@@ -52,6 +54,17 @@ impl PoolId {
         }
         let _restore = Restore(GUEST_OF.with(|guest| guest.replace(Some(self))));
         f()
+    }
+
+    /// Wraps the body of a thread that is about to be started for a batch of this thread's.
+    pub(crate) fn helper<T>(self, body: impl FnOnce() -> T) -> impl FnOnce() -> T {
+        let is_deputy = self.role().is_some();
+        move || {
+            if is_deputy {
+                self.adopt_thread(Role::Deputy);
+            }
+            self.as_guest(body)
+        }
     }
 
     /// Whether waiting for the pool's work would mean waiting for this very thread.

@@ -8,6 +8,8 @@
 //!    body is final.
 //! 3. If the scope is on a worker, members offer themselves whenever they can start. That worker
 //!    may be the only one.
+//! 4. A stale ticket may be the latch's last owner, and is dropped with no panic guard. So the latch
+//!    takes no user's value once the wait has ended.
 
 use std::sync::Arc;
 
@@ -20,12 +22,12 @@ use crate::primitive::unwind::discard;
 use crate::value::{Cause, Failure, Outcome, Panic};
 
 /// A kind of member, and its unit in the count.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u64)]
 pub(crate) enum Member {
     /// A job or a batch, which ends by itself.
     Job = 1 << 24,
-    /// A stream or a helper thread, which may have to be told to end.
+    /// A stream, a paused batch or a helper thread, which may have to be told to end.
     Service = 1,
 }
 
@@ -41,8 +43,10 @@ pub(crate) struct Latch {
 #[derive(Default)]
 struct Lists {
     batches: Roster<Arc<dyn Work>>,
-    offers: Tickets<Arc<dyn Work>>,
+    /// Those of jobs, then those of services, whose items may run until they are cancelled.
+    offers: [Tickets<Arc<dyn Work>>; 2],
     panic: Option<Panic>,
+    ended: bool,
 }
 
 impl Latch {
@@ -68,6 +72,13 @@ impl Latch {
         }
     }
 
+    /// A batch has been paused or resumed.
+    pub(crate) fn reclassify(&self, from: Member, to: Member) {
+        self.enter(to);
+        self.leave(from);
+        self.post(|_| ());
+    }
+
     /// Lists a background batch, which may be paused or be a stream when the scope ends.
     pub(crate) fn enrol(&self, batch: Arc<dyn Work>) -> Place {
         self.post(|lists| lists.batches.insert(batch))
@@ -83,9 +94,10 @@ impl Latch {
     }
 
     /// Invariant 3.
-    pub(crate) fn offer(&self, work: &Arc<dyn Work>) {
+    pub(crate) fn offer(&self, member: Member, work: &Arc<dyn Work>) {
         if self.on_worker {
-            self.post(|lists| lists.offers.push(Arc::clone(work)));
+            let list = usize::from(member == Member::Service);
+            self.post(|lists| lists.offers[list].push(Arc::clone(work)));
         }
     }
 
@@ -110,7 +122,7 @@ impl Latch {
     /// Keeps the first panic that nobody joined.
     pub(crate) fn report(&self, panic: Panic) {
         let mut lists = self.lists.lock();
-        if lists.panic.is_none() {
+        if lists.panic.is_none() && !lists.ended {
             lists.panic = Some(panic);
         } else {
             drop(lists);
@@ -118,10 +130,9 @@ impl Latch {
         }
     }
 
-    /// Waits for all jobs, ends the open streams, and waits for everything else.
+    /// Waits for all jobs, then for the batches that were left paused, ends the open streams,
+    /// and waits for everything else.
     pub(crate) fn wait(&self, pool: &Shared) -> Option<Panic> {
-        let batches = || self.lists.lock().batches.snapshot();
-        batches().iter().for_each(|batch| batch.resume());
         let mut streams_ended = false;
         loop {
             let members = self.members.load(Acquire);
@@ -129,10 +140,12 @@ impl Latch {
                 break;
             }
             if members < Member::Job as u64 && !streams_ended {
-                batches().iter().for_each(|batch| batch.abandon_stream());
-                streams_ended = true;
+                let batches = self.lists.lock().batches.snapshot();
+                batches.iter().for_each(|batch| batch.resume());
+                streams_ended = self.members.load(Acquire) < Member::Job as u64;
+                batches.iter().filter(|_| streams_ended).for_each(|batch| batch.abandon_stream());
             } else if self.news.load(Acquire) {
-                // A stream's last jobs may have opened another stream.
+                // A stream's last jobs may have opened another stream, or paused a batch.
                 streams_ended = false;
                 if let Some(work) = self.take_offer() {
                     work.run(pool, Errand::Nested);
@@ -143,13 +156,15 @@ impl Latch {
                 self.changed.spin_and_wait(None, || reached() || self.news.load(Acquire));
             }
         }
-        std::mem::take(&mut *self.lists.lock()).panic
+        let ended = Lists { ended: true, ..Lists::default() }; // Invariant 4.
+        let lists = std::mem::replace(&mut *self.lists.lock(), ended);
+        lists.panic
     }
 
     fn take_offer(&self) -> Option<Arc<dyn Work>> {
         let mut lists = self.lists.lock();
-        let offer = lists.offers.pop();
-        self.news.store(!lists.offers.is_empty(), Release);
+        let offer = lists.offers.iter_mut().find_map(Tickets::pop);
+        self.news.store(!lists.offers.iter().all(Tickets::is_empty), Release);
         offer
     }
 }

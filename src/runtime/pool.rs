@@ -122,11 +122,11 @@ impl Pool {
             }
             return false;
         }
-        let closed = self.shared.census.wait_closed(deadline);
+        let closed = self.shared.wait_closed(deadline);
         match closed {
             // The threads contain every panic.
             Closed::Fully => threads.into_iter().for_each(|thread| _ = thread.join()),
-            Closed::InBackground => {}
+            Closed::InBackground | Closed::Reading => {}
             Closed::TimedOut => self.cancel_all(),
         }
         closed != Closed::TimedOut

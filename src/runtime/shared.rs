@@ -1,8 +1,9 @@
 //! The state that all threads of a pool share, and the interface of the work that it runs.
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use super::census::{Activity, Census, Drained};
+use super::census::{Activity, Census, Closed, Drained};
 use super::current::PoolId;
 use super::lane::Ticket;
 pub(crate) use super::queue::Deference;
@@ -44,6 +45,11 @@ pub(crate) trait Work: Send + Sync {
 
     /// Cancels a stream and drops its results, as dropping the stream would.
     fn abandon_stream(&self) {}
+
+    /// How many items a batch has read, if its handle is gone.
+    fn detached_reads(&self) -> Option<usize> {
+        None
+    }
 
     /// Brings the pool's tally up to date, and counts the waiting jobs that the room does not.
     fn backlog(&self) -> usize;
@@ -110,7 +116,7 @@ impl Shared {
     pub(super) fn serve(&self) {
         let mut taker = Taker::default();
         let search = |taker: &mut Taker| {
-            self.end_threads_if(self.census.tell_watchers());
+            self.tell_watchers();
             self.queue.search(taker)
         };
         while let Some(order) = self.queue.take(&mut taker).or_else(|| search(&mut taker)) {
@@ -149,17 +155,19 @@ impl Shared {
         self.census.room.leave(self.id().worker());
     }
 
-    /// The last step of a single job, once everything that it owned is dropped.
+    /// The last step of a single job, once everything that it owned is dropped. Unless a worker has
+    /// run it for its ticket, [`tell_watchers`](Self::tell_watchers) must follow.
     #[inline]
     pub(crate) fn job_ended(&self, scope: Option<&(impl Awaiter + ?Sized)>) {
         if let Some(scope) = scope {
             scope.job_ended();
         }
-        let worker = self.id().worker();
-        self.census.job_ended(worker);
-        if worker.is_none() {
-            self.end_threads_if(self.census.tell_watchers());
-        }
+        self.census.job_ended(self.id().worker());
+    }
+
+    /// Wakes those who wait for all work, if the jobs that this thread has ended were the last.
+    pub(crate) fn tell_watchers(&self) {
+        self.end_threads_if(self.census.tell_watchers());
     }
 
     /// The last step of a batch, once everything that it owned is dropped.
@@ -182,8 +190,8 @@ impl Shared {
         for work in roster {
             work.cancel(self);
         }
-        // If the pool has closed meanwhile, a ticket that was put back must not stay in the queue.
-        self.end_threads_if(self.census.tell_watchers());
+        // If the pool has closed meanwhile, this also drains a ticket that was put back.
+        self.tell_watchers();
     }
 
     /// Resumes everything, and lets the threads end once all work has.
@@ -191,6 +199,20 @@ impl Shared {
         self.end_threads_if(self.census.close());
         self.queue.resume();
         self.census.roster().iter().for_each(|work| work.resume());
+    }
+
+    /// A read cannot be told from a blocked one except by time, but giving up on it cancels nothing:
+    /// the threads stay for that batch.
+    pub(super) fn wait_closed(&self, deadline: Option<Instant>) -> Closed {
+        let count_reads = || -> Vec<_> {
+            self.census.roster().iter().filter_map(|work| work.detached_reads()).collect()
+        };
+        loop {
+            let (reads, closed) = (count_reads(), self.census.wait_closed(deadline));
+            if closed != Closed::Reading || reads == count_reads() {
+                return closed;
+            }
+        }
     }
 
     #[inline]

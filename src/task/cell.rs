@@ -5,8 +5,8 @@
 //! 1. Whoever takes the body out of the cell, to run it or to cancel it, either puts it back for a
 //!    retry or calls `conclude`. So a job concludes once, however many tickets it has.
 //! 2. The first outcome that reaches `settle` stands. Only a timeout comes before `conclude`.
-//! 3. `conclude` drops everything that may borrow before it tells the scope and the pool. After
-//!    that the cell holds no user value, apart from an outcome that its `Task` owns.
+//! 3. After `conclude` the cell holds no user value, apart from an outcome that its `Task` owns. The
+//!    scope and the pool are told only when every call that had one as an argument has returned.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -58,6 +58,10 @@ struct State<'a, F, T, E> {
 }
 
 type Guard<'g, 'a, F, T, E> = MutexGuard<'g, State<'a, F, T, E>>;
+
+/// The job has concluded, and the receiver must say so (invariant 3).
+#[must_use]
+struct Concluded;
 
 /// A cell, as its `Task` sees it.
 pub(crate) trait Joinable<T, E>: Work {
@@ -117,7 +121,7 @@ impl<'a, F: Send, T: Send, E: Send> Cell<'a, F, T, E> {
     #[inline]
     fn enqueue(&self, pool: &Shared, priority: Priority, work: Arc<dyn Work>) {
         if let Some(scope) = &self.scope {
-            scope.offer(&work);
+            scope.offer(Member::Job, &work);
         }
         pool.dispatch(priority, work);
     }
@@ -130,19 +134,25 @@ impl<'a, F: Send, T: Send, E: Send> Cell<'a, F, T, E> {
         }
     }
 
-    fn back_off(&self, pool: &Shared, body: Body<'a, F, T, E>, until: Instant) {
+    fn back_off(
+        &self,
+        pool: &Shared,
+        body: Body<'a, F, T, E>,
+        until: Instant,
+    ) -> Option<Concluded> {
         let mut state = self.state.lock();
         state.body = Some(body);
         let schedule = state.schedule.as_mut().expect("only a planned job is retried");
         if schedule.cancelled || self.has_ended() {
-            return self.withdraw(pool, state, Stop::Cancelled);
+            return Some(self.withdraw(pool, state, Stop::Cancelled));
         }
         schedule.wait_until(Some(until));
         self.requeue_if_ripe(pool, schedule, now());
+        None
     }
 
     /// Ends a job that is waiting.
-    fn withdraw(&self, pool: &Shared, mut state: Guard<'_, 'a, F, T, E>, stop: Stop) {
+    fn withdraw(&self, pool: &Shared, mut state: Guard<'_, 'a, F, T, E>, stop: Stop) -> Concluded {
         let (body, attempts) = (state.body.take(), state.attempts);
         state.schedule = None;
         drop(state);
@@ -154,18 +164,26 @@ impl<'a, F: Send, T: Send, E: Send> Cell<'a, F, T, E> {
             rules.origin.failed(0, attempts, failure.cause());
         }
         pool.id().as_guest(|| discard(body));
-        self.conclude(pool, Err(failure));
+        self.conclude(pool, Err(failure))
     }
 
-    /// Invariant 3.
     #[inline]
-    fn conclude(&self, pool: &Shared, outcome: Outcome<T, E>) {
+    fn conclude(&self, pool: &Shared, outcome: Outcome<T, E>) -> Concluded {
         let mut state = self.state.lock();
         state.schedule = None;
         if let Some(unwanted) = self.settle(pool, state, outcome) {
             Latch::dispose(self.scope.as_deref(), unwanted);
         }
+        Concluded
+    }
+
+    /// `errand` is the one on which a worker has run the job, if any has.
+    #[inline]
+    fn announce(&self, pool: &Shared, _: Concluded, errand: Option<Errand>) {
         pool.job_ended(self.scope.as_deref());
+        if errand != Some(Errand::Ticket) {
+            pool.tell_watchers();
+        }
     }
 
     /// Invariant 2. Hands back an outcome that is late, or that has no `Task` to go to.
@@ -188,20 +206,17 @@ impl<'a, F: Send, T: Send, E: Send> Cell<'a, F, T, E> {
         }
         outcome
     }
-}
 
-impl<F: Send, T: Send, E: Send> Work for Cell<'_, F, T, E> {
-    fn run(&self, pool: &Shared, errand: Errand) {
+    /// Runs the next attempt, if it may start.
+    #[inline]
+    fn attempt(&self, pool: &Shared, errand: Errand) -> Option<Concluded> {
         let mut state = self.state.lock();
-        if state.body.is_none() {
-            return;
-        }
+        state.body.as_ref()?;
         let attempt = state.attempts + 1;
         let ctx = match state.schedule.as_mut().map(|schedule| schedule.admit(attempt, errand)) {
             None => None,
-            Some(Ok(Some(ctx))) => Some(ctx),
-            Some(Ok(None)) => return,
-            Some(Err(stop)) => return self.withdraw(pool, state, stop),
+            Some(Ok(ctx)) => Some(ctx?),
+            Some(Err(stop)) => return Some(self.withdraw(pool, state, stop)),
         };
         state.attempts = attempt;
         let body = state.body.take();
@@ -228,13 +243,21 @@ impl<F: Send, T: Send, E: Send> Work for Cell<'_, F, T, E> {
             }
             _ => unreachable!("a planned body has a schedule"),
         };
-        self.conclude(pool, outcome);
+        Some(self.conclude(pool, outcome))
+    }
+}
+
+impl<F: Send, T: Send, E: Send> Work for Cell<'_, F, T, E> {
+    fn run(&self, pool: &Shared, errand: Errand) {
+        if let Some(concluded) = self.attempt(pool, errand) {
+            self.announce(pool, concluded, Some(errand));
+        }
     }
 
     fn cancel(&self, pool: &Shared) -> bool {
         let mut state = self.state.lock();
         if state.body.is_some() {
-            self.withdraw(pool, state, Stop::Cancelled);
+            self.announce(pool, self.withdraw(pool, state, Stop::Cancelled), None);
         } else if let Some(schedule) = &mut state.schedule {
             schedule.cancelled = true;
             let stop = schedule.stop.clone();
@@ -253,7 +276,7 @@ impl<F: Send, T: Send, E: Send> Work for Cell<'_, F, T, E> {
                 self.settle(pool, state, Err(Stop::TimedOut.failure(0, attempts)));
             }
         } else if let Some(stop) = schedule.terms.stop(now) {
-            self.withdraw(pool, state, stop);
+            self.announce(pool, self.withdraw(pool, state, stop), None);
         } else {
             self.requeue_if_ripe(pool, schedule, now);
         }

@@ -201,3 +201,43 @@ fn wait_idle_ignores_a_stream_that_waits_for_its_consumer_or_input() {
     pool.wait_idle();
     assert_eq!(pool.stats().running, 0);
 }
+
+#[test]
+fn the_drop_returns_though_the_last_jobs_worker_is_in_a_streams_item() {
+    let _watch = watch();
+    for job_ends_inside_the_item in [false, true] {
+        let (pool, gate) = (Pool::new(1), Gate::new());
+        let (tasks, task) = mpsc::channel::<workcrew::Task<()>>();
+        let holder = occupy(&pool);
+        let mut stream = pool
+            .batch([task], move |task, _| {
+                task.try_iter().for_each(|task| task.join().unwrap());
+                gate.pass();
+            })
+            .priority(workcrew::Priority::High)
+            .stream();
+        until(|| stream.progress().total.is_some());
+        linger();
+        if job_ends_inside_the_item {
+            tasks.send(pool.submit(|| ())).unwrap();
+        }
+        beside(|| drop(pool), || (linger(), holder.open()).1);
+        gate.open();
+        assert!(stream.next().unwrap().is_ok());
+    }
+}
+
+#[test]
+fn the_drop_finishes_a_detached_batch_whose_items_or_reads_add_up_to_a_long_time() {
+    let _watch = watch();
+    // Each of these outlasts the time after which a single read is taken for blocked.
+    for (items, read, run, ranked) in [(2, MS, 300 * MS, false), (80, 5 * MS, Duration::ZERO, true)]
+    {
+        let (pool, ran) = (Pool::new(1), Count::new());
+        let input = Length::Unknown.of((0..items).inspect(move |_| std::thread::sleep(read)));
+        let batch = pool.batch(input, move |_, _| (std::thread::sleep(run), ran.bump())).window(1);
+        drop(if ranked { batch.priority_by(|&n| n) } else { batch }.spawn());
+        drop(pool);
+        assert_eq!(ran.get(), items);
+    }
+}

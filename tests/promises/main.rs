@@ -7,6 +7,8 @@ mod back_pressure;
 mod cancellation;
 mod dependencies;
 mod failure;
+#[cfg(any(feature = "indicatif", feature = "tracing"))]
+mod features;
 mod lifetimes;
 mod limits;
 mod nesting;
@@ -20,6 +22,7 @@ mod retry;
 mod scopes;
 mod settings;
 mod slow_input;
+mod stress;
 mod support;
 mod time;
 mod tokens;

@@ -147,3 +147,21 @@ fn a_job_may_join_work_that_was_started_outside() {
     sender.send((pool.submit(|| 1), pool.batch(0..100, |n, _| n).spawn())).unwrap();
     assert_eq!(joiner.join().unwrap(), (1, upto(100)));
 }
+
+#[test]
+fn the_sink_callback_and_input_of_a_nested_batch_may_submit_to_a_full_queue() {
+    let _watch = watch();
+    let (pool, ran) = (pool_with_queue(1, 1), Count::new());
+    let outer = pool.job(move |ctx| {
+        let pool = ctx.pool();
+        let submit = || (0..3).for_each(|_| pool.execute(move || _ = ran.bump()));
+        let sunk = pool.batch([1], |n, _| n).try_for_each(|outcome| outcome.map(|_| submit()));
+        let report = |progress: &workcrew::Progress| (progress.finished == 1).then(submit);
+        let reported = pool.batch([1], |n, _| n).on_progress(|p| _ = report(p)).all();
+        let input = std::iter::once_with(submit);
+        let read = pool.scope(|s| pool.batch(input, |(), _| ()).stream_in(s).count());
+        (sunk.is_ok(), reported.is_ok(), read)
+    });
+    assert_eq!(outer.submit().join().unwrap(), (true, true, 1));
+    ran.reach(9);
+}

@@ -238,3 +238,34 @@ fn a_payload_that_panics_when_dropped_costs_no_worker() {
     pool.wait_idle();
     assert_works(&pool);
 }
+
+#[test]
+fn the_destructors_of_keys_ranks_and_closures_may_all_panic() {
+    #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+    struct Label(usize);
+    impl Drop for Label {
+        fn drop(&mut self) {
+            boom(self.0)
+        }
+    }
+    let _watch = watch();
+    let pool = Pool::new(1);
+    // Makes a closure own a value whose destructor panics.
+    let holding = |label: Label| move || label.0 + size_of_val(&label);
+    for stops in [false, true] {
+        let [a, b, c, d, e, f, g] = [0; 7].map(|id| holding(Label(id)));
+        let token = workcrew::CancelToken::new();
+        let input = (0..8).inspect(|&n| (stops && n == 5).then(|| token.cancel()).unwrap_or(()));
+        let outcomes = pool
+            .try_batch_with(input, a, move |_, _, _| ok(b()))
+            .retry_if(move |_| c() > 0)
+            .retry_after(move |_, _| MS.checked_mul(d() as u32))
+            .limit_by(1, move |n| Label(n % 3 + e()))
+            .budget(100, move |_| f() as u64)
+            .priority_by(move |n| Label(n + g()))
+            .cancel_on(&token)
+            .all_settled();
+        assert_eq!(sketch(&outcomes), if stops { "cccccccc" } else { "........" });
+    }
+    assert_works(&pool);
+}

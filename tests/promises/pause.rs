@@ -103,3 +103,23 @@ fn the_end_of_a_scope_resumes_its_batches() {
     });
     assert!(handle.is_finished());
 }
+
+#[test]
+fn a_scope_resumes_a_batch_only_once_no_job_is_left_that_could() {
+    let _watch = watch();
+    let (pool, gate, started) = (&Pool::new(2), Gate::new(), Count::new());
+    let task = pool.scope(|s| {
+        s.submit(move || {
+            linger();
+            let batch = pool.batch(0..10, move |_, _| gate.pass_if(started.bump() == 1));
+            let handle = batch.max_concurrency(1).spawn_in(s);
+            gate.await_arrivals(1);
+            handle.pause();
+            gate.open();
+            linger();
+            (started.get(), handle)
+        })
+    });
+    let (started_in_pause, handle) = task.join().unwrap();
+    assert_eq!((started_in_pause, started.get(), handle.is_finished()), (1, 10, true));
+}

@@ -140,3 +140,33 @@ fn another_pools_scope_is_refused() {
         assert!(panic_message(|| batch().stream_in(s)).starts_with("`stream_in` was given"));
     });
 }
+
+#[test]
+fn a_panic_that_left_its_scope_is_dropped_with_its_handle() {
+    let _watch = watch();
+    let (pool, dropped) = (Pool::new(1), Count::new());
+    let fail = move || -> u8 { std::panic::resume_unwind(Box::new(dropped.token())) };
+    let outer = pool.job(move |ctx| {
+        // This worker runs both itself, so their stale tickets stay in the queue.
+        let pool = ctx.pool();
+        drop(pool.scope(|s| s.submit(fail)));
+        drop(pool.scope(|s| pool.batch([()], move |(), _| fail()).spawn_in(s)));
+        dropped.get()
+    });
+    assert_eq!(outer.submit().join().unwrap(), 2);
+}
+
+#[test]
+fn a_scope_on_a_worker_runs_its_jobs_before_the_items_of_an_open_stream() {
+    let _watch = watch();
+    let pool = Pool::new(1);
+    let outer = pool.job(|ctx| {
+        ctx.pool().scope(|s| {
+            let stream = ctx.pool().batch(0..1, |_, ctx| ctx.sleep(HOUR)).stream_in(s);
+            until(|| ctx.pool().stats().queued == 1);
+            linger();
+            s.submit(move || drop(stream))
+        })
+    });
+    assert!(outer.submit().join().unwrap().is_finished());
+}

@@ -191,3 +191,21 @@ fn a_slow_callback_delays_no_job() {
         });
     }
 }
+
+#[test]
+fn a_slow_item_hides_no_result_that_was_ranked_just_before_it() {
+    let _watch = watch();
+    for before in [1, 5, 20, 70, 300] {
+        let (pool, gate) = (Pool::new(1), Gate::new());
+        let job = move |n, _: &_| {
+            if n == 1 {
+                linger(); // The consumer falls asleep.
+            }
+            gate.pass_if(n == before + 1);
+        };
+        let rank = move |&n: &usize| if n == 0 { 1 } else { 2 * usize::from(n <= before) };
+        let mut stream = pool.batch(0..1000, job).priority_by(rank).stream();
+        assert!(stream.next().unwrap().is_ok());
+        gate.open();
+    }
+}

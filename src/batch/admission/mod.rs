@@ -11,6 +11,8 @@ mod keys;
 mod machine;
 mod ready;
 mod tag;
+#[cfg(all(test, not(loom)))]
+mod tests;
 
 pub(crate) use graph::Graph;
 pub(crate) use keys::FreedKey;

@@ -66,6 +66,14 @@ pub(super) enum Roll {
 }
 
 impl Roll {
+    /// Whether a run of `len` items began with the one at `index` among them.
+    pub(super) fn lists(&self, index: usize, len: usize) -> bool {
+        match self {
+            Self::Backlog { first } => (*first..first + len).contains(&index),
+            Self::Admission { tags, .. } => tags.iter().any(|tag| tag.index == index),
+        }
+    }
+
     pub(super) fn tag(&self, offset: usize) -> Tag {
         match self {
             Self::Backlog { first } => {

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::lap::{Active, Exit, Lap, Roll, SLICE, stamp};
+use super::layout::Fate;
 use super::state::Board;
 use crate::batch::admission::Tag;
 use crate::batch::run;
@@ -106,11 +107,13 @@ impl<X, T, E> Board<X, T, E> {
         Lap { runner, first, indices, attempt: attempts + 1, start: now, goal: self.goal }
     }
 
-    /// A retry runs alone, so that all items of a run are on the same attempt.
+    /// A retry runs alone, so that all items of a run are on the same attempt. A run ends at the item
+    /// that a stream awaits, or its result could be hidden behind a later, slow one.
     fn lease_run(&mut self, most: usize) -> (Roll, Vec<X>) {
         let mut lease = self.admission.lease();
         let (mut tags, mut items) = (Vec::with_capacity(most), Vec::with_capacity(most));
         let before = self.backlog.first_index().unwrap_or(usize::MAX);
+        let awaited = self.results.awaited().filter(|_| self.fate == Fate::Streamed);
         while tags.len() < most {
             let follows =
                 |first: &Tag, tag: Tag| first.attempts + tag.attempts == 0 && tag.index < before;
@@ -118,6 +121,9 @@ impl<X, T, E> Board<X, T, E> {
             let Some((tag, item)) = self.admission.take(&mut lease, wanted) else { break };
             tags.push(tag);
             items.push(item);
+            if Some(tag.index) == awaited && tags.len() > 1 {
+                break;
+            }
         }
         (Roll::Admission { tags, lease }, items)
     }
@@ -224,12 +230,11 @@ impl<X, T, E> Board<X, T, E> {
         (0..self.seats.len()).for_each(|seat| self.visit(seat, Self::recall_run));
     }
 
-    /// Recalls the runs whose first unsettled item has an index that `picks` accepts.
-    pub(crate) fn recall_where(&mut self, picks: impl Fn(usize) -> bool) {
+    /// Recalls the run that has the item at `index`, or every run.
+    pub(crate) fn recall(&mut self, index: Option<usize>) {
         for seat in 0..self.seats.len() {
             self.visit(seat, |board, run| {
-                if run.monitor.outstanding().is_some_and(|offset| picks(run.roll.tag(offset).index))
-                {
+                if index.is_none_or(|index| run.roll.lists(index, run.len)) {
                     board.recall_run(run);
                 }
             });

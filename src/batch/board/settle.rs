@@ -97,7 +97,7 @@ impl<X, T, E> Board<X, T, E> {
 
     pub(crate) fn pursue(&mut self, goal: Goal) {
         if self.goal.replace(goal) != Some(goal) {
-            self.recall_where(|_| true); // The runs under way do not watch for it.
+            self.recall(None); // The runs under way do not watch for it.
         }
     }
 

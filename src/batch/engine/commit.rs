@@ -13,7 +13,7 @@ use crate::primitive::roster::Place;
 use crate::primitive::sync::{Release, earliest, now};
 use crate::primitive::unwind::{discard, discard_each};
 use crate::runtime::census::Activity;
-use crate::runtime::latch::Latch;
+use crate::runtime::latch::{Latch, Member};
 use crate::runtime::rate::Refusal;
 use crate::runtime::shared::Errand;
 use crate::value::{Outcome, Panic, Stop};
@@ -56,7 +56,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
             state.sweepers += usize::from(sweep.is_some());
             let announce = self.invite_workers(&mut state);
             let ended = self.close_if_done(&mut state);
-            let leaves_scope = self.leaves_scope(&mut state);
+            let leaver = self.update_membership(&mut state);
             let woken = self.take_satisfied(&mut state);
             drop(state);
 
@@ -67,8 +67,8 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
             if let Some((place, activity)) = ended {
                 self.pool.batch_ended(place, activity);
             }
-            if let Some(scope) = self.scope.as_ref().filter(|_| leaves_scope) {
-                scope.leave(self.mode.member());
+            if let (Some(scope), Some(member)) = (&self.scope, leaver) {
+                scope.leave(member);
             }
             let Some(sweep) = sweep else { return };
             self.pool.id().as_guest(|| self.sweep(sweep));
@@ -150,7 +150,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         if let Some(scope) = self.scope.as_ref().filter(|scope| scope.wants_offers()) {
             if has_work && !state.offer_out && state.is_admitted(Errand::Nested) {
                 state.offer_out = true;
-                scope.offer(&self.contact().work());
+                scope.offer(self.mode.member(), &self.contact().work());
             }
         }
         let wanted = if has_work && state.is_admitted(Errand::Ticket) {
@@ -217,19 +217,23 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         }
     }
 
-    /// A stream stays in its scope until it is dropped, since the scope may have to drop its results.
-    fn leaves_scope(&self, state: &mut State<'a, X, T, E>) -> bool {
-        let leaves = state.in_scope
-            && state.phase == Phase::Closed
+    /// Tells the scope of a pause, and returns the membership to give up if the batch is to leave.
+    /// A stream stays until it is dropped, since the scope may have to drop its results.
+    fn update_membership(&self, state: &mut State<'a, X, T, E>) -> Option<Member> {
+        let (scope, before) = (self.scope.as_ref()?, state.member?);
+        if state.phase == Phase::Closed
             && state.sweepers == 0
-            && (self.mode != Mode::Stream || state.audience != Audience::Present);
-        if leaves {
-            state.in_scope = false;
-            if let (Some(scope), Some(place)) = (&self.scope, state.scope_place.take()) {
-                scope.strike(place);
-            }
+            && (self.mode != Mode::Stream || state.audience != Audience::Present)
+        {
+            state.scope_place.take().into_iter().for_each(|place| scope.strike(place));
+            return state.member.take();
         }
-        leaves
+        let member = if state.paused { Member::Service } else { self.mode.member() };
+        if member != before {
+            state.member = Some(member);
+            scope.reclassify(before, member);
+        }
+        None
     }
 
     fn take_satisfied(&self, state: &mut State<'a, X, T, E>) -> Wants {

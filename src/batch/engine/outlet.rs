@@ -110,7 +110,7 @@ impl<'a, X: Send, T: Send, E: Send> Outlet<T, E> for Engine<'a, X, T, E> {
             // A closing pool has resumed everything, and waits for this batch.
             state.paused = paused && !self.pool.census.is_closing();
             if state.paused {
-                state.board.recall_where(|_| true);
+                state.board.recall(None);
             }
         });
     }
@@ -158,8 +158,7 @@ impl<'a, X: Send, T: Send, E: Send> Outlet<T, E> for Engine<'a, X, T, E> {
         });
         let urgently = || {
             self.wait_for(Want::NextOutcome, deadline, |state| {
-                let awaited = state.board.results.awaited();
-                state.board.recall_where(|index| awaited.is_none_or(|awaited| awaited == index));
+                state.board.recall(state.board.results.awaited());
                 Self::deliver(state)
             })
         };

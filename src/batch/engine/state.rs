@@ -16,7 +16,7 @@ use crate::primitive::sync::{AtomicBool, Mutex, MutexGuard, lock_eagerly, now};
 use crate::primitive::timers::Alarm;
 use crate::primitive::token::{CancelGuard, CancelToken};
 use crate::runtime::census::Activity;
-use crate::runtime::latch::Latch;
+use crate::runtime::latch::{Latch, Member};
 use crate::runtime::rate::{Refusal, Turnstile};
 use crate::runtime::shared::Shared;
 use crate::value::Panic;
@@ -83,7 +83,8 @@ pub(super) struct State<'a, X, T, E> {
     /// A panic in the input, a key function or a callback, to be raised in whoever waits.
     pub(super) panic: Option<Panic>,
     pub(super) settled_at: Option<Instant>,
-    pub(super) in_scope: bool,
+    /// What the scope counts the batch as, until it leaves.
+    pub(super) member: Option<Member>,
     pub(super) scope_place: Option<Place>,
 }
 
@@ -133,7 +134,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
                 audience: Audience::Present,
                 panic: None,
                 settled_at: None,
-                in_scope: scope.is_some(),
+                member: scope.map(|_| mode.member()),
                 scope_place: None,
             }),
             terms,

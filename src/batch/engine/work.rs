@@ -34,7 +34,8 @@ impl<X: Send, T: Send, E: Send> Engine<'_, X, T, E> {
 }
 
 impl<X: Send, T: Send, E: Send> Work for Engine<'_, X, T, E> {
-    fn run(&self, _: &Shared, errand: Errand) {
+    fn run(&self, pool: &Shared, errand: Errand) {
+        pool.tell_watchers(); // This may keep the worker for long.
         let mut state = self.lock();
         match errand {
             Errand::Ticket => {
@@ -78,6 +79,13 @@ impl<X: Send, T: Send, E: Send> Work for Engine<'_, X, T, E> {
         if self.mode == Mode::Stream {
             self.detach(Audience::Left);
         }
+    }
+
+    fn detached_reads(&self) -> Option<usize> {
+        self.update(|state| {
+            self.empty_inbox(state);
+            (state.audience != Audience::Present).then(|| state.board.window.read())
+        })
     }
 
     fn backlog(&self) -> usize {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::batch::admission::{Claims, FreedKey, KeyId};
 use crate::primitive::sync::Mutex;
-use crate::primitive::unwind::discard_each;
+use crate::primitive::unwind::{discard, discard_each};
 
 pub(crate) struct Labels<'a, X> {
     pub(crate) keys: Option<Arc<dyn Keys<X> + 'a>>,
@@ -20,6 +20,14 @@ type Cost<'a, X> = Box<dyn Fn(&X) -> u64 + Send + 'a>;
 impl<X> Default for Labels<'_, X> {
     fn default() -> Self {
         Self { keys: None, cost: None, ranks: None }
+    }
+}
+
+impl<X> Drop for Labels<'_, X> {
+    fn drop(&mut self) {
+        discard(self.keys.take());
+        discard(self.cost.take());
+        discard(self.ranks.take());
     }
 }
 
@@ -71,6 +79,12 @@ impl<F, K> KeyTable<F, K> {
     }
 }
 
+impl<K> Drop for Table<K> {
+    fn drop(&mut self) {
+        discard_each(self.slots.drain(..));
+    }
+}
+
 impl<K> Table<K> {
     fn slot(&mut self, id: usize) -> &mut Slot<K> {
         self.slots[id].as_mut().expect("an id in use has a key")
@@ -111,9 +125,13 @@ impl<X, F: Fn(&X) -> K + Send + Sync, K: Hash + Eq + Send> Keys<X> for KeyTable<
         let key = (self.key)(item);
         let hash = self.hasher.hash_one(&key);
         let mut table = self.table.lock();
-        let id =
-            table.find(hash, |slot| slot.key == key).unwrap_or_else(|| table.insert(key, hash));
+        let (id, duplicate) = match table.find(hash, |slot| slot.key == key) {
+            Some(id) => (id, Some(key)),
+            None => (table.insert(key, hash), None),
+        };
         table.slot(id).items += 1;
+        drop(table);
+        discard(duplicate);
         KeyId(id)
     }
 
@@ -146,6 +164,12 @@ pub(crate) struct RankList<F, K> {
 impl<F, K> RankList<F, K> {
     pub(crate) fn new(rank: F) -> Self {
         Self { rank, ranks: Vec::new() }
+    }
+}
+
+impl<F, K> Drop for RankList<F, K> {
+    fn drop(&mut self) {
+        discard_each(self.ranks.drain(..));
     }
 }
 

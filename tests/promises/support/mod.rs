@@ -1,5 +1,6 @@
 //! Gates, counters and a watchdog, and the means to run one scenario through every interface.
 
+mod options;
 mod probes;
 mod watchdog;
 mod ways;
@@ -9,9 +10,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::thread;
 use std::time::Duration;
 
+pub(crate) use options::Options;
 pub(crate) use probes::{Count, Gate, Log, OnDrop, Peak};
 pub(crate) use watchdog::watch;
-pub(crate) use ways::{Ending, Input, Length, Options, Way};
+pub(crate) use ways::{Ending, Input, Length, Way};
 use workcrew::{Cause, Outcome, Pool, Retry};
 
 pub(crate) const MS: Duration = Duration::from_millis(1);

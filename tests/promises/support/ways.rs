@@ -1,9 +1,10 @@
 //! Every interface that gives one outcome for each input.
 
 use std::convert::Infallible;
-use std::time::{Duration, Instant};
 
-use workcrew::{Batch, CancelToken, JobContext, Outcome, Pool, Priority, RateLimit, Retry};
+use workcrew::{Batch, JobContext, Outcome, Pool};
+
+use super::options::Options;
 
 pub(crate) type Input<X> = Box<dyn Iterator<Item = X> + Send>;
 
@@ -85,35 +86,6 @@ impl Ending {
     }
 }
 
-/// The options that single jobs and batches share.
-#[derive(Clone, Default)]
-pub(crate) struct Options {
-    pub priority: Priority,
-    pub token: Option<CancelToken>,
-    pub timeout: Option<Duration>,
-    pub deadline: Option<Instant>,
-    pub rate: Option<RateLimit>,
-    pub retry: Option<Retry>,
-    pub retry_if: Option<fn(&&'static str) -> bool>,
-    pub retry_after: Option<fn(&&'static str, u32) -> Option<Duration>>,
-}
-
-/// Gives a `Job` or a `Batch` each option that is set.
-macro_rules! apply {
-    ($options:expr, $builder:expr) => {
-        apply!($options, $builder, token => cancel_on(&), rate => rate(&), timeout => timeout(),
-            deadline => deadline(), retry => retry(), retry_if => retry_if(),
-            retry_after => retry_after())
-    };
-    ($options:expr, $builder:expr, $($field:ident => $method:ident($($by:tt)?)),+) => {{
-        let mut builder = $builder.priority($options.priority);
-        $(if let Some(value) = $options.$field.clone() {
-            builder = builder.$method($($by)? value);
-        })+
-        builder
-    }};
-}
-
 /// A way to run some jobs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Way {
@@ -143,7 +115,7 @@ impl Way {
     ) -> Vec<Outcome<T, &'static str>> {
         let single = |item| {
             let job = job.clone();
-            apply!(options, pool.try_job(move |ctx| job(item, ctx)))
+            options.on_job(pool.try_job(move |ctx| job(item, ctx)))
         };
         let tasks: Vec<_> = match self {
             Self::Jobs => (0..items).map(|item| single(item).submit()).collect(),
@@ -151,7 +123,8 @@ impl Way {
                 pool.scope(|s| (0..items).map(|item| single(item).submit_in(s)).collect())
             }
             Self::Batch(ending, length) => {
-                return ending.run(pool, apply!(options, pool.try_batch(length.of(0..items), job)));
+                return ending
+                    .run(pool, options.on_batch(pool.try_batch(length.of(0..items), job)));
             }
         };
         tasks.into_iter().map(|task| task.join()).collect()
