@@ -3,6 +3,8 @@
 mod attempt;
 mod batch;
 mod front;
+#[cfg(all(test, loom))]
+mod models;
 mod primitive;
 mod runtime;
 mod task;
