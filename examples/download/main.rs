@@ -14,7 +14,8 @@ use std::fs::{self, File};
 use std::io;
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{self, ExitCode};
+use std::thread;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -68,28 +69,25 @@ fn main() -> anyhow::Result<ExitCode> {
 
     let ctrl_c = CancelToken::new();
     let on_ctrl_c = ctrl_c.clone();
-    ctrlc::set_handler(move || on_ctrl_c.cancel())?;
+    ctrlc::set_handler(move || {
+        on_ctrl_c.cancel();
+        // ureq cannot be interrupted, so a stuck request would hold up the end until its timeout.
+        thread::sleep(Duration::from_secs(1));
+        process::exit(130);
+    })?;
     let (agent, bar) = (fetch::agent(args.demo), ProgressBar::new(todo.len() as u64));
-    let (pool, shown) = (Pool::new(16), bar.clone());
-    let outcomes = pool
-        .try_batch(todo.clone(), move |download, ctx| download.fetch(&agent, ctx))
-        .limit_by(args.per_host.get(), Download::host)
+    let outcomes = Pool::new(16)
+        .try_batch(&todo, |download, ctx| download.fetch(&agent, ctx))
+        .limit_by(args.per_host.get(), |download| download.host())
         .rate(&RateLimit::per_second(args.rate.get()))
         .timeout(Duration::try_from_secs_f64(args.timeout).context("--timeout")?)
         .retry(Retry::attempts(4))
         .retry_if(Fault::may_pass)
         .retry_after(|fault, _| fault.retry_after())
         .cancel_on(&ctrl_c)
-        .on_progress(move |progress| shown.set_position(progress.finished as u64))
-        .spawn();
-    // A request that is stuck would hold up Ctrl-C until its timeout, so do not wait for those.
-    while !outcomes.wait_timeout(Duration::from_millis(100)) {
-        if ctrl_c.is_cancelled() {
-            pool.shutdown_timeout(Duration::from_secs(1));
-            return Ok(ExitCode::from(130));
-        }
-    }
-    let failures: Vec<_> = outcomes.join_all().into_iter().filter_map(Result::err).collect();
+        .on_progress(|progress| bar.set_position(progress.finished as u64))
+        .all_settled();
+    let failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
     bar.finish_and_clear();
 
     for failure in failures.iter().filter(|failure| !failure.is_cancelled()) {

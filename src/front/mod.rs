@@ -8,5 +8,7 @@ pub(crate) mod options;
 #[cfg(feature = "indicatif")]
 mod progress_bar;
 pub(crate) mod region;
+#[cfg(doctest)]
+mod rejections;
 mod scope;
 mod submit;

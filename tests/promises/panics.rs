@@ -106,7 +106,8 @@ fn a_stream_gives_the_items_read_before_the_input_panicked() {
 
         let mut seen = Vec::new();
         let batch = pool.batch(input(Count::new()), |n, _| n);
-        let panic = panic_of(|| batch.try_for_each(|outcome| ok(seen.push(outcome.unwrap()))));
+        let panic =
+            panic_of(|| batch.try_for_each(|outcome| outcome.map(|value| seen.push(value))));
         assert_eq!((boom_id(panic), seen), (6, upto(5)));
         assert_eq!(boom_id(panic_of(|| pool.map(input(Count::new()), |n| n))), 6);
     }
@@ -175,9 +176,7 @@ fn a_sinks_panic_stops_the_batch() {
     let _watch = watch();
     let pool = Pool::new(2);
     let sink = |outcome: workcrew::Outcome<usize>| {
-        ok(if outcome.unwrap() == 3 {
-            boom(3)
-        })
+        if outcome.unwrap() == 3 { boom(3) } else { ok(()) }
     };
     assert_eq!(boom_id(panic_of(|| pool.batch(0.., |n, _| n).try_for_each(sink))), 3);
     assert_works(&pool);
@@ -255,7 +254,7 @@ fn the_destructors_of_keys_ranks_and_closures_may_all_panic() {
     for stops in [false, true] {
         let [a, b, c, d, e, f, g] = [0; 7].map(|id| holding(Label(id)));
         let token = workcrew::CancelToken::new();
-        let input = (0..8).inspect(|&n| (stops && n == 5).then(|| token.cancel()).unwrap_or(()));
+        let input = (0..8).inspect(|&n| _ = (stops && n == 5).then(|| token.cancel()));
         let outcomes = pool
             .try_batch_with(input, a, move |_, _, _| ok(b()))
             .retry_if(move |_| c() > 0)

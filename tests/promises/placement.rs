@@ -67,7 +67,7 @@ fn one_worker_starts_jobs_in_order() {
     let pool = Pool::new(1);
     for way in Way::each() {
         let log = Log::new();
-        way.run(&pool, 5000, &Options::default(), move |n, _| ok(log.push(n)));
+        way.run(&pool, 5000, &Options::default(), move |n, _| ok(n).map(|n| log.push(n)));
         assert_eq!(log.get(), upto(5000));
     }
 }

@@ -72,7 +72,7 @@ fn everything_that_borrows_is_dropped_first_even_after_a_panic() {
 }
 
 #[test]
-#[cfg_attr(leak_check, ignore = "it leaks on purpose")]
+#[cfg_attr(sanitizer, ignore = "it leaks on purpose")]
 fn forgetting_a_handle_does_not_outrun_the_scope() {
     let _watch = watch();
     let (pool, dropped) = (Pool::new(2), AtomicUsize::new(0));

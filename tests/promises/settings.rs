@@ -110,3 +110,43 @@ fn wait_idle_from_a_worker_panics() {
     let failure = Pool::new(1).job(|ctx| ctx.pool().wait_idle()).submit().join().unwrap_err();
     assert!(failure.to_string().contains("`wait_idle` was called from the pool's own worker"));
 }
+
+/// It runs itself again, in a process that has address space for only a few thread stacks.
+#[test]
+#[cfg(target_os = "linux")]
+#[cfg_attr(sanitizer, ignore = "a sanitizer needs terabytes of address space")]
+fn a_helper_thread_that_the_os_refuses_is_a_panic_that_says_so() {
+    use std::{env, process::Command, thread};
+
+    const STACK: &str = "1073741824";
+    let _watch = watch();
+    if env::var("RUST_MIN_STACK").as_deref() != Ok(STACK) {
+        let child = Command::new("sh")
+            .args(["-c", r#"ulimit -v 6800000 && exec "$0" --exact "$1""#])
+            .args([env::current_exe().unwrap(), thread::current().name().unwrap().into()])
+            .envs([("RUST_MIN_STACK", STACK), ("MALLOC_ARENA_MAX", "1"), ("RUST_BACKTRACE", "0")])
+            .output()
+            .unwrap();
+        let report = String::from_utf8_lossy(&child.stdout);
+        return assert!(report.contains("1 passed"), "{report}");
+    }
+    let (pool, dropped) = (Pool::new(1), Count::new());
+    while thread::Builder::new().spawn(|| thread::sleep(HOUR)).is_ok() {}
+    let batch = |length: Length| {
+        let token = dropped.token();
+        pool.batch(length.of(0..u64::MAX), move |_, _| size_of_val(&token))
+    };
+    let refusals = [
+        ("input", panic_message(|| batch(Length::Unknown).spawn())),
+        ("input", panic_message(|| batch(Length::Exact).stream())),
+        ("input", panic_message(|| pool.scope(|s| batch(Length::Exact).stream_in(s).count()))),
+        ("progress", panic_message(|| batch(Length::Exact).on_progress(|_| ()).all())),
+        ("progress", panic_message(|| batch(Length::Exact).on_progress(|_| ()).spawn())),
+        ("sink", panic_message(|| batch(Length::Exact).try_for_each(|outcome| outcome.map(drop)))),
+    ];
+    for (thread, message) in &refusals {
+        assert!(message.starts_with(&format!("could not spawn the {thread} thread")), "{message}");
+    }
+    pool.wait_idle();
+    assert_eq!((dropped.get(), pool.map([1], |n| n)), (refusals.len(), vec![1]));
+}

@@ -160,7 +160,7 @@ fn a_slow_sink_delays_only_its_own_batch() {
     let _watch = watch();
     let (pool, gate) = (Pool::new(1), Gate::new());
     let sunk = beside(
-        || pool.batch(0..50_000, |n, _| n).try_for_each(|_| ok(gate.pass())),
+        || pool.batch(0..50_000, |n, _| n).try_for_each(|outcome| outcome.map(|_| gate.pass())),
         || {
             gate.await_arrivals(1);
             assert_eq!(values(pool.batch(0..5000, |n, _| n).spawn().join_all()), upto(5000));

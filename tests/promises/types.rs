@@ -1,4 +1,4 @@
-//! The auto traits of the public types. The borrowing rules are pinned in `tests/compile_fail`.
+//! The auto traits of the public types. What must not compile is among the doctests.
 
 use std::cell::Cell;
 use std::error::Error;

@@ -188,8 +188,8 @@ impl Player {
             4 => task = Some(planned(own, item).submit_in(scope)),
             _ => task = Some(planned(own, item).submit()),
         });
-        task.inspect(|task| self.one_in(5).then(|| task.cancel()).unwrap_or(()))
-            .filter(|task| task.wait_timeout(micros(&mut self.random, 40)) || !self.one_in(5))
+        task.iter().filter(|_| self.one_in(5)).for_each(|task| task.cancel());
+        task.filter(|task| task.wait_timeout(micros(&mut self.random, 40)) || !self.one_in(5))
     }
 
     fn map(&mut self, pool: &Pool) {
@@ -303,7 +303,8 @@ impl Player {
                     match stream.next_timeout(micros(&mut self.random, 200)) {
                         Poll::Ready(Some((index, outcome))) => _ = account.report(index, &outcome),
                         Poll::Ready(None) => break,
-                        Poll::Pending => self.one_in(20).then(|| stream.cancel()).unwrap_or(()),
+                        Poll::Pending if self.one_in(20) => stream.cancel(),
+                        Poll::Pending => {}
                     }
                 }
             }
