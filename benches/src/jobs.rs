@@ -120,10 +120,10 @@ pub fn rows(table: &mut Table) {
 struct Countdown(&'static (AtomicU64, thread::Thread));
 
 impl Countdown {
-fn run_with(self, capture: &[u64]) {
-black_box(capture);
-self.run();
-}
+    fn run_with(self, capture: &[u64]) {
+        black_box(capture);
+        self.run();
+    }
 
     fn run(self) {
         if self.0.0.fetch_sub(1, Relaxed) == 1 {

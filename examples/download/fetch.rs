@@ -19,7 +19,6 @@ pub(crate) fn agent(direct: bool) -> Agent {
     if direct { config.proxy(None) } else { config }.build().into()
 }
 
-#[derive(Clone)]
 pub(crate) struct Download {
     pub(crate) url: String,
     pub(crate) path: PathBuf,

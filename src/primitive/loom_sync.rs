@@ -107,8 +107,10 @@ impl Condvar {
         guard.0 = self.0.wait(guard.0.take().unwrap()).ok();
     }
 
-    pub(crate) fn wait_until<T>(&self, guard: &mut MutexGuard<'_, T>, _: Instant) {
+    /// Returns whether it timed out.
+    pub(crate) fn wait_until<T>(&self, guard: &mut MutexGuard<'_, T>, _: Instant) -> bool {
         self.wait(guard);
+        false
     }
 
     pub(crate) fn notify_one(&self) {

@@ -167,7 +167,7 @@ fn a_slow_sink_delays_only_its_own_batch() {
             gate.open();
         },
     );
-    assert_eq!(sunk, Ok(()));
+    sunk.unwrap();
 }
 
 #[test]
