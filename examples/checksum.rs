@@ -5,15 +5,17 @@
 //! ```
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::task::Poll;
+use std::time::Duration;
 
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
 use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
-use workcrew::{CancelToken, JobContext, Pool};
+use workcrew::{CancelToken, JobContext, Pool, Stream};
 
 /// Prints the SHA-256 of every regular file under the given paths, in sorted order.
 #[derive(Parser)]
@@ -52,25 +54,37 @@ fn main() -> anyhow::Result<ExitCode> {
         })
         .stream();
 
-    let (mut stdout, mut status) = (io::stdout().lock(), ExitCode::SUCCESS);
-    let shares_terminal = stdout.is_terminal();
-    for outcome in lines {
-        let written = match outcome {
-            _ if ctrl_c.is_cancelled() => break,
-            Ok(line) if shares_terminal => bar.suspend(|| stdout.write_all(&line)),
-            Ok(line) => stdout.write_all(&line),
-            Err(failure) => {
+    let printed = print(lines, &bar, &ctrl_c);
+    bar.finish_and_clear();
+    match printed {
+        _ if ctrl_c.is_cancelled() => Ok(ExitCode::from(130)),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
+        status => Ok(status?),
+    }
+}
+
+fn print(
+    mut lines: Stream<Vec<u8>, anyhow::Error>,
+    bar: &ProgressBar,
+    ctrl_c: &CancelToken,
+) -> io::Result<ExitCode> {
+    let (mut output, mut status) = (Vec::new(), ExitCode::SUCCESS);
+    loop {
+        // Lines are written together while they keep coming, and always before a wait.
+        let ready = lines.next_timeout(Duration::from_millis(10));
+        if !matches!(ready, Poll::Ready(Some(Ok(_)))) || output.len() > 32 << 10 {
+            bar.suspend(|| io::stdout().write_all(&output))?;
+            output.clear();
+        }
+        match if let Poll::Ready(next) = ready { next } else { lines.next() } {
+            Some(Ok(line)) => output.extend(line),
+            Some(Err(failure)) if !ctrl_c.is_cancelled() => {
                 status = ExitCode::FAILURE;
-                bar.suspend(|| writeln!(io::stderr(), "checksum: {}", failure.cause()))
+                bar.suspend(|| writeln!(io::stderr(), "checksum: {}", failure.cause()))?;
             }
-        };
-        match written {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
-            other => other?,
+            _ => return Ok(status),
         }
     }
-    bar.finish_and_clear();
-    Ok(if ctrl_c.is_cancelled() { ExitCode::from(130) } else { status })
 }
 
 fn files_under(root: PathBuf) -> impl Iterator<Item = anyhow::Result<DirEntry>> {

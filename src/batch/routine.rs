@@ -14,7 +14,7 @@ use crate::primitive::unwind::{discard, discard_each};
 use crate::runtime::rate::RateLimit;
 use crate::runtime::shared::{Deference, Shared};
 
-/// While other work waits, a run looks at the clock after this many items.
+/// While other work waits for a worker, a run looks at the clock after this many items.
 const SHARING_STRIDE: usize = 8;
 
 /// What a worker keeps from one run of a batch to the next.
@@ -123,8 +123,8 @@ fn drive_with<const OPTIONS: bool, X, T, E>(
     // Items may turn slow, and results large, in the middle of a run.
     let clock_is_due = move |done: usize| {
         let clock_stride = if needs_drop::<T>() { 32 } else { 256 };
-        done % SHARING_STRIDE == 0
-            && (done % clock_stride == 0 || pool.queue.preempts(Deference::ALL))
+        let is_wanted = || pool.queue.preempts(Deference::ALL) && pool.queue.idle_workers() == 0;
+        done % SHARING_STRIDE == 0 && (done % clock_stride == 0 || is_wanted())
     };
     let (overdue, timed) = (start + OVERDUE, ctx.is_timed());
     ctx.begin(attempt, start);

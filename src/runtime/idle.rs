@@ -27,8 +27,8 @@ pub(super) struct Idle {
 }
 
 impl Idle {
-    /// Blocks for `delay`, and then until `look` finds something. The caller must then call [`wake_one`](Self::wake_one)
-    /// if more work waits (invariant 1).
+    /// Blocks for `delay`, and then until `look` finds something. The caller must then call
+    /// [`wake_one`](Self::wake_one) if more work waits (invariant 1).
     pub(super) fn search<T>(&self, delay: Duration, mut look: impl FnMut() -> Option<T>) -> T {
         self.workers.fetch_add(SEARCHER, Relaxed);
         idle_for(delay);
@@ -87,8 +87,9 @@ impl Idle {
         self.woken.notify_all();
     }
 
-    /// Whether some worker has nothing to do.
-    pub(super) fn any(&self) -> bool {
-        self.workers.load(Relaxed) != 0
+    /// How many workers have nothing to do.
+    pub(super) fn count(&self) -> usize {
+        let workers = self.workers.load(Relaxed);
+        (workers / SLEEPER + workers % SLEEPER) as usize
     }
 }

@@ -127,8 +127,8 @@ impl<T: Ticket> Queue<T> {
         !self.is_paused() && self.lanes.iter().any(|lane| !lane.is_empty())
     }
 
-    pub(crate) fn has_idle_worker(&self) -> bool {
-        self.idle.any()
+    pub(crate) fn idle_workers(&self) -> usize {
+        self.idle.count()
     }
 
     /// Whether a batch should give its worker back before its next item. Usually one load.

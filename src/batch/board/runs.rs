@@ -66,9 +66,10 @@ impl<X, T, E> Board<X, T, E> {
         self.seats.iter().flatten().map(|run| run.monitor.unstarted()).sum()
     }
 
-    fn longest_run(&self) -> usize {
-        let fits_cache = MAX_RUN_BYTES / size_of::<(X, Outcome<T, E>)>();
-        fits_cache.min(self.window.limit() / (2 * self.concurrency)).max(1)
+    /// The window has to hold a run for each of `crew` workers, and for a stream, their results too.
+    fn longest_run(&self, crew: usize) -> usize {
+        let parts = crew.max(1) * if self.fate == Fate::Streamed { 2 } else { 1 };
+        self.pace.min(self.window.limit() / parts).max(1)
     }
 
     /// How many items a worker should read for itself.
@@ -77,16 +78,27 @@ impl<X, T, E> Board<X, T, E> {
         let all =
             self.window.total().map_or(usize::MAX, |_| self.window.unread().saturating_add(1));
         let whole = self.admission.limits().need_whole_input();
-        all.min(if whole { self.window.limit() } else { self.pace.max(MIN_READ) })
+        all.min(if whole {
+            self.window.limit()
+        } else {
+            self.longest_run(self.seated()).max(MIN_READ)
+        })
     }
 
     /// Starts a run with the item that [`next_index`](Self::next_index) names, alone if `single`.
-    pub(crate) fn claim(&mut self, seat: &Seat, single: bool, now: Instant) -> Lap<X, T, E> {
-        // What is left is shared among the workers that have no long run, though not in parts that
-        // take less time than the lock.
+    pub(crate) fn claim(
+        &mut self,
+        seat: &Seat,
+        single: bool,
+        idle_workers: usize,
+        now: Instant,
+    ) -> Lap<X, T, E> {
+        // What is left is shared among the workers that are here or could come and have no long run,
+        // though not in parts that take less time than the lock.
+        let crew = self.concurrency.min(self.seated() + idle_workers);
         let left = self.waiting().saturating_add(self.window.unread());
-        let share = left.div_ceil(self.concurrency - self.wide_runs);
-        let most = if single { 1 } else { self.pace.min(share.max(self.pace / 64)) };
+        let share = left.div_ceil(crew - self.wide_runs).max(self.pace / 64);
+        let most = if single { 1 } else { share.min(self.longest_run(crew)) };
         let from_backlog = self.next_index() == self.backlog.first_index();
         let (roll, items) = match from_backlog.then(|| self.backlog.take(most)).flatten() {
             Some((first, items)) => (Roll::Backlog { first }, items),
@@ -143,7 +155,8 @@ impl<X, T, E> Board<X, T, E> {
         }
         let done = from + outcomes.len();
         let per_slice = (done as u128 * SLICE.as_nanos()) / time.as_nanos().max(1);
-        self.pace = (per_slice.min((done * GROWTH) as u128) as usize).clamp(1, self.longest_run());
+        let fits_cache = MAX_RUN_BYTES / size_of::<(X, Outcome<T, E>)>();
+        self.pace = (per_slice.min((done * GROWTH).min(fits_cache) as u128) as usize).max(1);
         if cut_off {
             self.trash.late.extend(outcomes);
             self.trash.items.extend(returned.map(|(item, _)| item));

@@ -5,14 +5,16 @@
 
 use super::state::{Engine, Guard, State};
 use crate::batch::board::Fate;
+use crate::value::Outcome;
 
-const DUE_OUTCOMES: usize = 1024;
+const DUE_BYTES: usize = 16 << 10;
 const DUE_SEGMENTS: usize = 64;
 
 impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
     pub(super) fn is_gather_due(&self, state: &State<'a, X, T, E>) -> bool {
         let (board, results) = (&state.board, &state.board.results);
-        (results.deliverable.outcomes >= DUE_OUTCOMES || results.ready_segments() >= DUE_SEGMENTS)
+        let bytes = results.deliverable.outcomes * size_of::<Outcome<T, E>>();
+        (bytes >= DUE_BYTES || results.ready_segments() >= DUE_SEGMENTS)
             && board.fate() == Fate::Collected
             && board.stop().is_none()
             && board.decision().is_none()

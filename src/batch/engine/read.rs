@@ -34,7 +34,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
     }
 
     fn has_spare_worker(&self) -> bool {
-        self.pool.queue.has_idle_worker() && !self.pool.queue.is_paused()
+        self.pool.queue.idle_workers() > 0 && !self.pool.queue.is_paused()
     }
 
     /// Lets this thread, which is seated, read some items.

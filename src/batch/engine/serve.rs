@@ -45,7 +45,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
     }
 
     /// Runs items until there are none, or the worker is wanted elsewhere. A nested errand ends
-    /// after one run, so that its waiter can look up; with `single`, after one item.
+    /// after one turn, so that its waiter can look up; with `single`, after one item.
     pub(super) fn serve<'g>(
         &'g self,
         mut state: Guard<'g, 'a, X, T, E>,
@@ -86,9 +86,13 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
             let end = now();
             let queue = &self.pool.queue;
             let turn_is_over = end >= *turn_ends.get_or_insert(start + SLICE / 2);
-            let leave = errand == Errand::Nested
-                || queue.preempts(deference)
-                || (turn_is_over && queue.has_work() && !queue.has_idle_worker());
+            let leave = match errand {
+                Errand::Nested => single || turn_is_over,
+                Errand::Ticket => {
+                    queue.preempts(deference)
+                        || (turn_is_over && queue.has_work() && queue.idle_workers() == 0)
+                }
+            };
 
             state = self.lock();
             self.stop_if_told(&mut state, end);
@@ -186,6 +190,6 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         let awaited = state.board.results.awaited();
         let urgent = state.wants.contains(Want::NextOutcome)
             && (awaited.is_none() || awaited == state.board.next_index());
-        state.board.claim(seat, single || urgent, now())
+        state.board.claim(seat, single || urgent, self.pool.queue.idle_workers(), now())
     }
 }
