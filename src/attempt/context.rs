@@ -98,16 +98,33 @@ impl JobContext {
     }
 
     /// The item's position in the input; 0 for a single job.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// assert_eq!(pool.batch(["a", "b"], |_, ctx| ctx.index()).all().unwrap(), [0, 1]);
+    /// ```
     pub fn index(&self) -> usize {
         self.index
     }
 
     /// Which attempt this is, counting from 1.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// assert_eq!(pool.job(|ctx| ctx.attempt()).submit().join().unwrap(), 1);
+    /// ```
     pub fn attempt(&self) -> u32 {
         self.attempt
     }
 
     /// Asks whether to go on. It costs a few loads, and a clock read under a timeout or deadline.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let task = pool.job(|ctx| while ctx.check().is_ok() { /* One step of work. */ }).submit();
+    /// task.cancel();
+    /// assert!(task.join().unwrap_err().is_cancelled());
+    /// ```
     ///
     /// # Errors
     ///

@@ -139,7 +139,7 @@ impl<T, E> Handle<T, E> {
         self.batch.progress()
     }
 
-    /// Whether [`join_all`](Self::join_all) would return at once.
+    /// Whether [`join_all`](Self::join_all) would return at once. [`pause`](Self::pause) has an example.
     pub fn is_finished(&self) -> bool {
         self.wait_timeout(Duration::ZERO)
     }

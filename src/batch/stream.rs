@@ -152,17 +152,17 @@ impl<T, E> std::panic::RefUnwindSafe for Stream<'_, T, E> {}
 pub struct Unordered<'a, T, E = Infallible>(Stream<'a, T, E>);
 
 impl<T, E> Unordered<'_, T, E> {
-    /// See [`Stream::cancel`].
+    /// See [`Stream::cancel`], and its example.
     pub fn cancel(&self) {
         self.0.cancel();
     }
 
-    /// See [`Stream::progress`].
+    /// See [`Stream::progress`]; [`Stream::cancel`] has an example.
     pub fn progress(&self) -> Progress {
         self.0.progress()
     }
 
-    /// See [`Stream::next_timeout`].
+    /// See [`Stream::next_timeout`], and its example.
     pub fn next_timeout(&mut self, limit: Duration) -> Poll<Option<(usize, Outcome<T, E>)>> {
         self.0.poll(|| after(limit))
     }

@@ -49,6 +49,10 @@ enum Listener {
 
 impl CancelToken {
     /// A token that has not fired.
+    ///
+    /// ```
+    /// assert!(!workcrew::CancelToken::new().is_cancelled());
+    /// ```
     pub fn new() -> Self {
         Self::default()
     }
@@ -82,6 +86,12 @@ impl CancelToken {
     ///
     /// It takes locks, so call it from a thread, as the `ctrlc` crate does, and never from a raw
     /// signal handler.
+    ///
+    /// ```
+    /// let token = workcrew::CancelToken::new();
+    /// token.clone().cancel();
+    /// assert!(token.is_cancelled());
+    /// ```
     pub fn cancel(&self) {
         let mut nodes = vec![Arc::clone(&self.0)];
         let mut hooks = Vec::new();
@@ -102,7 +112,7 @@ impl CancelToken {
         hooks.into_iter().for_each(contain);
     }
 
-    /// Whether the token has fired. One atomic load.
+    /// Whether the token has fired. One atomic load. [`cancel`](Self::cancel) has an example.
     #[inline]
     pub fn is_cancelled(&self) -> bool {
         self.0.cancelled.load(Acquire)

@@ -87,37 +87,66 @@ impl Default for PoolBuilder {
 
 impl PoolBuilder {
     /// The number of worker threads, from 1 to 65,536. The default is one for each usable CPU.
+    ///
+    /// ```
+    /// let builder = workcrew::Pool::builder().workers(4);
+    /// ```
     pub fn workers(self, n: usize) -> Self {
         Self { workers: Some(n), ..self }
     }
 
     /// The stack size of each worker. The default is that of [`std::thread`].
+    ///
+    /// ```
+    /// let builder = workcrew::Pool::builder().stack_size(8 << 20);
+    /// ```
     pub fn stack_size(self, bytes: usize) -> Self {
         Self { stack_size: Some(bytes), ..self }
     }
 
     /// How many single jobs may wait for their first start before `submit` blocks, from 1 to
     /// 2<sup>22</sup>. The default is at least 1,024. Batches have their own window instead.
+    ///
+    /// ```
+    /// let builder = workcrew::Pool::builder().queue_capacity(100);
+    /// ```
     pub fn queue_capacity(self, n: usize) -> Self {
         Self { queue_capacity: n, ..self }
     }
 
     /// Names the workers `{prefix}-0`, `{prefix}-1` and so on. Linux shows the first 15 bytes.
+    ///
+    /// ```
+    /// let builder = workcrew::Pool::builder().thread_name("render");
+    /// ```
     pub fn thread_name(self, prefix: impl Into<String>) -> Self {
         Self { thread_name: prefix.into(), ..self }
     }
 
     /// Runs on each worker, with its number, before `build` returns. A panic fails the build.
+    ///
+    /// ```
+    /// let builder = workcrew::Pool::builder().on_thread_start(|n| println!("{n} is up"));
+    /// ```
     pub fn on_thread_start(self, f: impl Fn(usize) + Send + Sync + 'static) -> Self {
         Self { on_start: Some(Arc::new(f)), ..self }
     }
 
     /// Runs on each worker that started well, with its number, as it ends. A panic is contained.
+    ///
+    /// ```
+    /// let builder = workcrew::Pool::builder().on_thread_stop(|n| println!("{n} is done"));
+    /// ```
     pub fn on_thread_stop(self, f: impl Fn(usize) + Send + Sync + 'static) -> Self {
         Self { on_stop: Some(Arc::new(f)), ..self }
     }
 
     /// Starts the workers and the collector thread.
+    ///
+    /// ```
+    /// let error = workcrew::Pool::builder().workers(0).build().unwrap_err();
+    /// assert!(error.to_string().contains("workers"));
+    /// ```
     ///
     /// # Errors
     ///

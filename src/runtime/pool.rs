@@ -52,7 +52,7 @@ impl Pool {
         }
     }
 
-    /// Ends a [`pause`](Self::pause).
+    /// Ends a [`pause`](Self::pause), which has an example.
     pub fn resume(&self) {
         self.shared.queue.resume();
     }

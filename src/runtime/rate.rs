@@ -42,6 +42,10 @@ struct Limit {
 impl RateLimit {
     /// At most `starts` attempts begin in any span of `per`. A zero span limits nothing.
     ///
+    /// ```
+    /// let hundred_a_minute = workcrew::RateLimit::new(100, std::time::Duration::from_secs(60));
+    /// ```
+    ///
     /// # Panics
     ///
     /// If `starts` is zero.
@@ -52,6 +56,10 @@ impl RateLimit {
     }
 
     /// At most `starts` attempts begin in any second.
+    ///
+    /// ```
+    /// let limit = workcrew::RateLimit::per_second(50);
+    /// ```
     ///
     /// # Panics
     ///

@@ -63,11 +63,23 @@ pub struct AllFailed<E = Infallible>(pub(crate) Vec<Failure<E>>);
 
 impl<E> AllFailed<E> {
     /// Every failure, in input order. Empty if there was no input.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let error = pool.try_batch(["a", "b"], |name, _| Err::<(), _>(name)).spawn().any().unwrap_err();
+    /// assert_eq!(error.failures()[1].index(), 1);
+    /// ```
     pub fn failures(&self) -> &[Failure<E>] {
         &self.0
     }
 
     /// Every failure, in input order, owned.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let error = pool.try_batch(["a", "b"], |name, _| Err::<(), _>(name)).spawn().any().unwrap_err();
+    /// assert_eq!(error.into_failures().len(), 2);
+    /// ```
     pub fn into_failures(self) -> Vec<Failure<E>> {
         self.0
     }

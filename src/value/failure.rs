@@ -61,26 +61,56 @@ impl<E> Failure<E> {
     }
 
     /// The item's position in the input; 0 for a single job.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let failure = pool.try_batch([Ok(1), Err("bad")], |item, _| item).all().unwrap_err();
+    /// assert_eq!(failure.index(), 1);
+    /// ```
     pub fn index(&self) -> usize {
         self.0.index
     }
 
     /// How many attempts started; 0 if the job never ran.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let failure = pool.try_batch([Ok(1), Err("bad")], |item, _| item).all().unwrap_err();
+    /// assert_eq!(failure.attempts(), 1);
+    /// ```
     pub fn attempts(&self) -> u32 {
         self.0.attempts
     }
 
     /// Why the job has no value.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let failure = pool.try_batch([Ok(1), Err("bad")], |item, _| item).all().unwrap_err();
+    /// assert!(matches!(failure.cause(), workcrew::Cause::Failed("bad")));
+    /// ```
     pub fn cause(&self) -> &Cause<E> {
         &self.0.cause
     }
 
     /// Why the job has no value, owned.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let failure = pool.try_batch([Ok(1), Err("bad")], |item, _| item).all().unwrap_err();
+    /// assert!(matches!(failure.into_cause(), workcrew::Cause::Failed("bad")));
+    /// ```
     pub fn into_cause(self) -> Cause<E> {
         self.0.cause
     }
 
     /// The job's own error.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let failure = pool.try_batch([Ok(1), Err("bad")], |item, _| item).all().unwrap_err();
+    /// assert_eq!(failure.into_error().unwrap(), "bad");
+    /// ```
     ///
     /// # Errors
     ///
@@ -94,16 +124,34 @@ impl<E> Failure<E> {
     }
 
     /// Whether the cause is [`Cause::Cancelled`] or [`Cause::InputUnread`].
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let task = pool.job(|ctx| ctx.sleep(std::time::Duration::MAX)).submit();
+    /// task.cancel();
+    /// assert!(task.join().unwrap_err().is_cancelled());
+    /// ```
     pub fn is_cancelled(&self) -> bool {
         matches!(self.cause(), Cause::Cancelled | Cause::InputUnread)
     }
 
     /// Whether the cause is [`Cause::TimedOut`].
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let task = pool.job(|_| ()).deadline(std::time::Instant::now()).submit();
+    /// assert!(task.join().unwrap_err().is_timeout());
+    /// ```
     pub fn is_timeout(&self) -> bool {
         matches!(self.cause(), Cause::TimedOut)
     }
 
     /// Whether the cause is [`Cause::Panicked`].
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// assert!(pool.submit(|| panic!()).join().unwrap_err().is_panic());
+    /// ```
     pub fn is_panic(&self) -> bool {
         matches!(self.cause(), Cause::Panicked(_))
     }

@@ -32,11 +32,25 @@ impl Panic {
     }
 
     /// The panic's text, if the payload is a string, as it is for `panic!`.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let cause = pool.submit(|| panic!("broken")).join().unwrap_err().into_cause();
+    /// let workcrew::Cause::Panicked(panic) = cause else { unreachable!() };
+    /// assert_eq!(panic.message(), Some("broken"));
+    /// ```
     pub fn message(&self) -> Option<&str> {
         self.0.message.as_deref()
     }
 
     /// The payload, ready for [`std::panic::resume_unwind`].
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let cause = pool.submit(|| std::panic::panic_any(7)).join().unwrap_err().into_cause();
+    /// let workcrew::Cause::Panicked(panic) = cause else { unreachable!() };
+    /// assert_eq!(panic.into_payload().downcast_ref(), Some(&7));
+    /// ```
     pub fn into_payload(self) -> Box<dyn Any + Send> {
         self.0.payload.into_inner()
     }

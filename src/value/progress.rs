@@ -36,11 +36,26 @@ pub struct Progress {
 
 impl Progress {
     /// The finished share, from 0 to 1, if the total is known. An empty batch gives 1.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let handle = pool.batch(0..10, |n, _| n).spawn();
+    /// handle.wait_timeout(std::time::Duration::MAX);
+    /// assert_eq!(handle.progress().fraction(), Some(1.0));
+    /// ```
     pub fn fraction(&self) -> Option<f64> {
         self.total.map(|total| if total == 0 { 1.0 } else { self.finished as f64 / total as f64 })
     }
 
     /// The time left at the average pace so far, once the total is known and an item has finished.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let handle = pool.batch(0..10, |n, _| n).spawn();
+    /// if let Some(left) = handle.progress().eta() {
+    ///     println!("{left:.0?} to go");
+    /// }
+    /// ```
     pub fn eta(&self) -> Option<Duration> {
         let left = self.total?.saturating_sub(self.finished);
         if left == 0 {

@@ -39,6 +39,10 @@ impl Default for Retry {
 impl Retry {
     /// At most `total` attempts, the first included, with the default delays.
     ///
+    /// ```
+    /// let retry = workcrew::Retry::attempts(5);
+    /// ```
+    ///
     /// # Panics
     ///
     /// If `total` is zero.
@@ -50,22 +54,41 @@ impl Retry {
 
     /// Waits `first` after the first attempt and twice as long after each later one, but never
     /// longer than `cap`.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let (first, cap) = (Duration::from_secs(1), Duration::from_secs(60));
+    /// let retry = workcrew::Retry::attempts(8).exponential(first, cap);
+    /// ```
     pub fn exponential(self, first: Duration, cap: Duration) -> Self {
         Self { first, cap, ..self }
     }
 
     /// Waits exactly `delay` between attempts, with no jitter.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let retry = workcrew::Retry::attempts(100).fixed(Duration::from_millis(50));
+    /// ```
     pub fn fixed(self, delay: Duration) -> Self {
         self.exponential(delay, delay).jitter(false)
     }
 
     /// Whether each delay is drawn between half and all of its nominal value, so that jobs that
     /// failed together do not return together.
+    ///
+    /// ```
+    /// let retry = workcrew::Retry::default().jitter(false);
+    /// ```
     pub fn jitter(self, on: bool) -> Self {
         Self { jitter: on, ..self }
     }
 
     /// Whether an attempt that timed out is retried. The default is true.
+    ///
+    /// ```
+    /// let retry = workcrew::Retry::default().on_timeout(false);
+    /// ```
     pub fn on_timeout(self, retry: bool) -> Self {
         Self { on_timeout: retry, ..self }
     }
