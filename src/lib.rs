@@ -45,6 +45,9 @@
 //! paused, cancelled and polled, and is joined with [`join_all`](Handle::join_all),
 //! [`try_join_all`](Handle::try_join_all), [`any`](Handle::any) or [`race`](Handle::race).
 //!
+//! Every ending but `try_for_each` needs a `Send` input, and a sink has to be `Send`. So read
+//! `BufReader::new(io::stdin()).lines()`, and write to `io::stdout()` without `lock`.
+//!
 //! # Options
 //!
 //! All options work together, under every ending. Work that waits for any of them holds no worker.
@@ -56,6 +59,8 @@
 //! | Limit | [`rate`](Batch::rate) | [`max_concurrency`](Batch::max_concurrency), [`limit_by`](Batch::limit_by), [`budget`](Batch::budget), [`window`](Batch::window) |
 //! | Order | [`priority`](Batch::priority) | [`priority_by`](Batch::priority_by), [`dependencies`](Batch::dependencies) |
 //! | Watch | | [`on_progress`](Batch::on_progress) |
+//!
+//! Retry needs a `try_` builder, and a closure or items that are `Clone`.
 //!
 //! ```
 //! use std::{io, time::Duration};
@@ -83,6 +88,20 @@
 //! Every accepted job settles exactly once, as an [`Outcome`]: its value, or a [`Failure`] with
 //! the item's position, the number of attempts and the [`Cause`]. A batch that was stopped never
 //! looks complete: what it did not run is listed as failures.
+//!
+//! A closure that uses `?` has to name its error type, as with `io::Result::Ok` or `anyhow::Ok`:
+//!
+//! ```
+//! use std::{fs, io};
+//!
+//! let pool = workcrew::Pool::new(2);
+//! let lines = pool.try_batch(["Cargo.toml"], |path, ctx| {
+//!     ctx.check()?;
+//!     io::Result::Ok(fs::read_to_string(path)?.lines().count())
+//! });
+//! assert!(lines.all()?[0] > 0);
+//! # io::Result::Ok(())
+//! ```
 //!
 //! A job's panic is its outcome, and costs no worker. Only `map`, `try_map` and `scope`, which have
 //! no outcome to put it in, raise it again. A panic in the input or in a callback stops that batch,

@@ -23,7 +23,21 @@ use crate::value::{GraphError, Progress, require_positive};
 /// value, apart from `cancel_on` and `on_progress`, which add up. A panic in the input or in a key,
 /// cost, rank or progress function stops the batch, and is raised in whoever waits for it.
 ///
-/// `'p` is the borrow of the pool, and `'a` that of the closures. `M` is [`Plain`] or [`Fallible`].
+/// A key or rank may borrow only if the items are references; for owned items, clone it. A closure
+/// that is stored in a variable first needs its context annotated as `&JobContext`.
+///
+/// `'p` is the borrow of the pool, and `'a` that of the closures, which `spawn` and `stream` need
+/// to be `'static`. `M` is [`Plain`] or [`Fallible`]. So a function can add a policy to any batch:
+///
+/// ```
+/// use workcrew::{Batch, Fallible, Retry};
+///
+/// fn patient<'p, 'a, I: Iterator<Item: Clone>, T, E>(
+///     batch: Batch<'p, 'a, I, T, E, Fallible>,
+/// ) -> Batch<'p, 'a, I, T, E, Fallible> {
+///     batch.retry(Retry::attempts(5)).max_concurrency(4)
+/// }
+/// ```
 #[must_use = "a batch does nothing until it is given an ending, such as `all` or `spawn`"]
 pub struct Batch<'p, 'a, I: Iterator, T, E = Infallible, M = Plain> {
     pub(super) pool: &'p Pool,

@@ -232,7 +232,8 @@ where
     E: Send + 'static,
 {
     /// Starts the batch in the background, and returns its [`Handle`] without blocking. An input of
-    /// unknown length gets a thread that reads it.
+    /// unknown length gets a thread that reads it. Keep the pool in a variable: dropping it waits for
+    /// the batch.
     ///
     /// ```
     /// let pool = workcrew::Pool::new(2);

@@ -35,6 +35,9 @@ pub enum Cause<E = Infallible> {
 /// It is an [`Error`] for any `E` that can be printed, so `?` works with `anyhow::Error` and
 /// `String` too. `Failure<io::Error>` converts to [`io::Error`].
 ///
+/// As `E` need not be an error type, a failure has no `source`, and `?` keeps only the message. To
+/// keep the error's type and causes, take it out with [`into_error`](Self::into_error).
+///
 /// ```
 /// use workcrew::{Cause, Pool};
 ///
