@@ -145,10 +145,15 @@ where
 
     /// Runs the batch to its end, and returns its finished handle.
     pub(super) fn complete(self, mode: Mode) -> Handle<T, E> {
+        let on_worker = self.pool.shared.id().worker().is_some();
         self.pool.scope(|scope| {
             let batch: Batch<'_, '_, I, T, E, M> = self;
             let Launched { engine, outlet, source } = batch.launch_collecting(scope.region(), mode);
-            source.into_iter().for_each(|source| engine.read(source));
+            match source {
+                Some(source) if on_worker => engine.read_and_lend(Box::new(source)),
+                Some(source) => engine.read(source),
+                None => {}
+            }
             outlet
         })
     }

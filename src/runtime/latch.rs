@@ -133,6 +133,9 @@ impl Latch {
     /// Waits for all jobs, then for the batches that were left paused, ends the open streams,
     /// and waits for everything else.
     pub(crate) fn wait(&self, pool: &Shared) -> Option<Panic> {
+        let batches = || self.lists.lock().batches.snapshot();
+        // The body cannot end its pauses any more, and a job may need those batches.
+        batches().iter().for_each(|batch| batch.end_own_pause());
         let mut streams_ended = false;
         loop {
             let members = self.members.load(Acquire);
@@ -140,7 +143,7 @@ impl Latch {
                 break;
             }
             if members < Member::Job as u64 && !streams_ended {
-                let batches = self.lists.lock().batches.snapshot();
+                let batches = batches();
                 batches.iter().for_each(|batch| batch.resume());
                 streams_ended = self.members.load(Acquire) < Member::Job as u64;
                 batches.iter().filter(|_| streams_ended).for_each(|batch| batch.abandon_stream());

@@ -128,6 +128,12 @@ impl Line {
         self.waiting.each_ref().map(|roster| !roster.is_empty())
     }
 
+    /// The front holds up all behind it, so its ticket has the priority of the highest of them.
+    fn urgency(&self) -> Priority {
+        let is_waiting = |&priority: &Priority| self.occupied()[priority as usize];
+        Priority::ASCENDING.into_iter().rfind(is_waiting).unwrap_or_default()
+    }
+
     fn front(&self) -> Option<(Spot, &Arc<dyn Work>)> {
         let priority = self.turns.next(self.occupied())?;
         self.waiting[priority as usize].first().map(|(place, work)| ((priority, place), work))
@@ -195,6 +201,15 @@ impl Turnstile {
         Ok(())
     }
 
+    /// The priority of the work's next ticket.
+    pub(crate) fn urgency(&self, pool: &Shared) -> Priority {
+        let Some(place) = self.place else { return self.priority };
+        let limit = self.limit.0.lock();
+        let line = limit.lines.iter().find(|line| line.pool == pool.id());
+        let leads = |line: &&Line| line.front().is_some_and(|(at, _)| at == (self.priority, place));
+        line.filter(leads).map_or(self.priority, Line::urgency)
+    }
+
     /// Leaves the line. Work must do so whenever it could not use its turn.
     pub(crate) fn leave(&mut self, pool: &Shared) {
         self.step_out(pool, false);
@@ -212,7 +227,7 @@ impl Turnstile {
             None => drop(limit.lines.swap_remove(index)),
             // A start has moved the turns on, so it may have changed the front already.
             Some((front, work)) if started || Some(front) != before => {
-                pool.dispatch(front.0, Arc::clone(work));
+                pool.dispatch(line.urgency(), Arc::clone(work));
             }
             Some(_) => {}
         }

@@ -43,6 +43,9 @@ pub(crate) trait Work: Send + Sync {
     /// Ends a pause.
     fn resume(&self) {}
 
+    /// Ends a pause if this thread began it.
+    fn end_own_pause(&self) {}
+
     /// Cancels a stream and drops its results, as dropping the stream would.
     fn abandon_stream(&self) {}
 

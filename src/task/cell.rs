@@ -129,7 +129,7 @@ impl<'a, F: Send, T: Send, E: Send> Cell<'a, F, T, E> {
     /// Queues a waiting job again if its time has come.
     fn requeue_if_ripe(&self, pool: &Shared, schedule: &mut Schedule, now: Instant) {
         if schedule.ripen(now) {
-            self.enqueue(pool, schedule.terms.priority, schedule.contact.work());
+            self.enqueue(pool, schedule.urgency(), schedule.contact.work());
             self.changed.notify_all(); // A worker that waits for this job has to run it.
         }
     }

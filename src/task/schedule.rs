@@ -11,7 +11,7 @@ use crate::primitive::timers::Alarm;
 use crate::primitive::token::{CancelGuard, CancelToken};
 use crate::runtime::rate::{Refusal, Turnstile};
 use crate::runtime::shared::Errand;
-use crate::value::Stop;
+use crate::value::{Priority, Stop};
 
 /// Dropping it frees everything that the job had registered.
 pub(super) struct Schedule {
@@ -46,6 +46,11 @@ impl Schedule {
         };
         schedule.wait_until(None);
         schedule
+    }
+
+    /// The priority of the job's next ticket.
+    pub(super) fn urgency(&self) -> Priority {
+        self.turnstile.as_ref().map_or(self.terms.priority, |t| t.urgency(&self.contact.pool))
     }
 
     pub(super) fn is_due(&self) -> bool {

@@ -124,3 +124,15 @@ fn long_chains_need_no_recursion() {
     assert!(matches!(&error, GraphError::Cycle { keys } if keys.len() == ITEMS));
     assert!(error.to_string().len() < 400);
 }
+
+#[test]
+fn a_stream_hears_of_a_failed_dependency_that_a_slow_item_follows() {
+    let _watch = watch();
+    let (pool, gate) = (Pool::new(1), Gate::new());
+    let job = move |n, _: &_| {
+        if n == 5000 { Err("no") } else { Ok(n).inspect(|_| gate.pass_if(n == 5001)) }
+    };
+    let batch = pool.try_batch(0..6000, job).dependencies(|&n| n, |&n| (n == 0).then_some(5000));
+    assert_eq!(sketch(&[batch.unwrap().stream().next().unwrap()]), "d");
+    gate.open();
+}

@@ -241,3 +241,18 @@ fn the_drop_finishes_a_detached_batch_whose_items_or_reads_add_up_to_a_long_time
         assert_eq!(ran.get(), items);
     }
 }
+
+#[test]
+fn wait_idle_waits_for_the_retry_that_a_full_stream_needs() {
+    let _watch = watch();
+    let (pool, retried) = (Pool::new(1), Count::new());
+    let job = move |n, ctx: &workcrew::JobContext| match (n, ctx.attempt()) {
+        (0, 1) => Err("again"),
+        (0, _) => Ok(retried.bump().to_string()),
+        _ => Ok((std::thread::sleep(MS), String::new()).1),
+    };
+    let stream = pool.try_batch(0..20, job).retry(Retry::attempts(2).fixed(200 * MS)).stream();
+    until(|| stream.progress().finished > 0);
+    pool.wait_idle();
+    assert_eq!(retried.get(), 1);
+}

@@ -239,3 +239,54 @@ fn all_options_together_break_no_limit_and_lose_no_outcome() {
         }
     }
 }
+
+#[test]
+fn a_low_job_whose_turn_has_come_holds_up_no_high_job() {
+    let _watch = watch();
+    for low_is_a_batch in [false, true] {
+        let (pool, limit, log) = (Pool::new(1), RateLimit::new(1, 2 * MS), Log::new());
+        let gate = occupy(&pool);
+        // The first takes the allowance. Normal work arrives once the second is in line.
+        let note = move |mark: char| move |_: &_| log.push(mark);
+        let low = |mark| pool.job(note(mark)).priority(Priority::Low);
+        drop(low('-').rate(&limit).submit());
+        if low_is_a_batch {
+            let batch = pool.batch([()], move |(), _| log.push('l'));
+            drop(batch.priority(Priority::Low).rate(&limit).spawn());
+        } else {
+            drop(low('l').rate(&limit).submit());
+        }
+        let flood = pool.job(move |ctx| {
+            let (pool, limit) = (ctx.pool(), &limit);
+            let high = || pool.job(note('h')).priority(Priority::High).rate(limit).submit();
+            (0..70).for_each(|_| drop(high()));
+            // Each of these outlasts the limit's span, so a start is free after each.
+            (0..200)
+                .for_each(|_| pool.execute(move || (log.push('n'), std::thread::sleep(3 * MS)).0));
+        });
+        drop(flood.priority(Priority::Low).submit());
+        gate.open();
+        until(|| log.get().iter().filter(|&&mark| mark == 'h').count() == 70);
+        pool.cancel_all();
+        let order: String = log.get().into_iter().collect();
+        assert!(!order.trim_end_matches('n').contains(&"n".repeat(50)), "{order}");
+    }
+}
+
+#[test]
+fn a_keys_destructor_does_not_use_up_the_time_of_the_next_item() {
+    #[derive(Hash, PartialEq, Eq)]
+    struct Key(usize);
+    static FIRST_DROP: std::sync::OnceLock<Instant> = std::sync::OnceLock::new();
+    impl Drop for Key {
+        fn drop(&mut self) {
+            linger();
+            FIRST_DROP.get_or_init(Instant::now);
+        }
+    }
+    let _watch = watch();
+    let expiry = |_, ctx: &workcrew::JobContext| ctx.remaining().map(|left| Instant::now() + left);
+    let pool = Pool::new(1);
+    let expiries = pool.batch(0..2, expiry).limit_by(1, |&n| Key(n)).timeout(HOUR).all().unwrap();
+    assert!(expiries[1] >= FIRST_DROP.get().map(|&dropped| dropped + HOUR));
+}

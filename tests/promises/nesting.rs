@@ -165,3 +165,22 @@ fn the_sink_callback_and_input_of_a_nested_batch_may_submit_to_a_full_queue() {
     assert_eq!(outer.submit().join().unwrap(), (true, true, 1));
     ran.reach(9);
 }
+
+#[test]
+fn other_workers_read_on_while_a_job_is_stuck_in_an_item_of_its_own_batch() {
+    let _watch = watch();
+    let pool = Pool::new(2);
+    let (holder, ran) = (Gate::new(), Count::new());
+    pool.execute(move || holder.pass());
+    holder.await_arrivals(1);
+    let outer = pool.job(move |ctx| {
+        ctx.pool().map(Length::Unknown.of(0..100), |n| {
+            if ran.bump() == 1 {
+                holder.open();
+                ran.reach(100);
+            }
+            n
+        })
+    });
+    assert_eq!(outer.submit().join().unwrap(), upto(100));
+}

@@ -123,3 +123,18 @@ fn a_scope_resumes_a_batch_only_once_no_job_is_left_that_could() {
     let (started_in_pause, handle) = task.join().unwrap();
     assert_eq!((started_in_pause, started.get(), handle.is_finished()), (1, 10, true));
 }
+
+#[test]
+fn a_scope_resumes_what_its_body_paused_for_the_jobs_that_need_it() {
+    let _watch = watch();
+    let (pool, ran) = (Pool::new(2), Count::new());
+    let handle = pool.scope(|s| {
+        pool.pause();
+        let handle = pool.batch(0..10, move |_, _| ran.bump()).spawn_in(s);
+        handle.pause();
+        pool.resume();
+        s.execute(move || ran.reach(10));
+        handle
+    });
+    assert!(handle.is_finished());
+}

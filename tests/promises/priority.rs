@@ -79,3 +79,43 @@ fn rank_orders_the_starts_and_not_the_results() {
         assert_eq!(log.get(), expected);
     }
 }
+
+#[test]
+fn ranks_behind_a_slow_item_keep_their_turn() {
+    let _watch = watch();
+    let (pool, passed, stuck) = (Pool::new(2), Count::new(), Gate::new());
+    let job = |n: usize, _: &_| match n {
+        1000 => stuck.pass(),
+        1001 => (stuck.open(), passed.bump()).0,
+        // Whichever run this is in, it gives the stuck one time to become overdue.
+        10_000 => (stuck.await_arrivals(1), linger()).1,
+        // These wait for item 1001, so it cannot be left for last.
+        30_000.. => passed.reach(1),
+        _ => {}
+    };
+    pool.batch(0..40_000, job).priority_by(|&n| std::cmp::Reverse(n)).all().unwrap();
+}
+
+#[test]
+fn a_top_ranked_item_starts_as_soon_as_its_dependency_ends() {
+    let _watch = watch();
+    let log = Log::new();
+    let needs = |&n: &usize| (n == 0).then_some(1000);
+    let pool = Pool::new(1);
+    let batch = pool.batch(0..2000, |n, _| log.push(n)).priority_by(|&n| n == 0);
+    batch.dependencies(|&n| n, needs).unwrap().all().unwrap();
+    assert_eq!(log.get()[999..1002], [1000, 0, 1001]);
+}
+
+#[test]
+fn other_work_does_not_wait_until_a_ranked_input_is_read() {
+    let _watch = watch();
+    for priority in [Normal, High] {
+        let (pool, ranked) = (Pool::new(1), Count::new());
+        let slowly = move |_: &_| (std::thread::sleep(MS), ranked.bump());
+        let handle = pool.batch(0..1_000_000, |_, _| ()).priority_by(slowly).spawn();
+        ranked.reach(1);
+        pool.job(|_| ()).priority(priority).submit().join().unwrap();
+        handle.cancel();
+    }
+}

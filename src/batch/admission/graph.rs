@@ -84,7 +84,7 @@ impl Graph {
         Some(path.split_off(entry))
     }
 
-    fn dependents_of(&self, index: usize) -> &[usize] {
+    pub(super) fn dependents_of(&self, index: usize) -> &[usize] {
         &self.dependents[self.starts[index]..self.starts[index + 1]]
     }
 

@@ -22,6 +22,10 @@ impl Limits {
         self.ranked || self.graph.is_some()
     }
 
+    pub(crate) fn has_dependents(&self, index: usize) -> bool {
+        self.graph.as_ref().is_some_and(|graph| !graph.dependents_of(index).is_empty())
+    }
+
     /// Whether new items have to pass through admission. If not, only retries do.
     pub(crate) fn apply(&self) -> bool {
         self.per_key.is_some() || self.budget.is_some() || self.need_whole_input()

@@ -13,6 +13,7 @@ use proptest::test_runner::RngSeed;
 
 use super::{Admission, Claims, Graph, KeyId, Lease, Limits, Tag};
 use crate::runtime::rate::Window;
+use crate::value::GraphError;
 
 const KEYS: usize = 4;
 const TICK: Duration = Duration::from_millis(1);
@@ -330,6 +331,28 @@ proptest! {
             });
             assert_eq!(world.status[index], Status::Settled { succeeded: ran && item.succeeds });
             assert_eq!(world.attempts[index], if ran { item.backoffs.len() + 1 } else { 0 });
+        }
+    }
+
+    #[test]
+    fn a_graph_is_refused_exactly_if_it_has_a_cycle_and_that_is_named(
+        needs in vec(prop_oneof![vec(0..8_usize, 0..2), vec(0..8_usize, 0..3)], 8),
+    ) {
+        let keys: Vec<usize> = (0..needs.len()).collect();
+        let mut done = Vec::new();
+        while let Some(&next) = keys.iter().find(|&key| {
+            !done.contains(key) && needs[*key].iter().all(|need| done.contains(need))
+        }) {
+            done.push(next);
+        }
+        match Graph::new(&keys, |key| needs[key].clone()) {
+            Ok(_) => assert_eq!(done.len(), keys.len()),
+            Err(GraphError::Cycle { keys }) => {
+                let cycle: Vec<usize> = keys.iter().map(|key| key.parse().unwrap()).collect();
+                let mut steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
+                assert!(!cycle.is_empty() && steps.all(|(&key, next)| needs[key].contains(next)));
+            }
+            Err(other) => panic!("{other}"),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::lap::{Active, Exit, Lap, Roll, SLICE, stamp};
+use super::lap::{Active, Exit, Lap, OVERDUE, Roll, SLICE, stamp};
 use super::layout::Fate;
 use super::state::Board;
 use crate::batch::admission::Tag;
@@ -119,8 +119,9 @@ impl<X, T, E> Board<X, T, E> {
         Lap { runner, first, indices, attempt: attempts + 1, start: now, goal: self.goal }
     }
 
-    /// A retry runs alone, so that all items of a run are on the same attempt. A run ends at the item
-    /// that a stream awaits, or its result could be hidden behind a later, slow one.
+    /// A retry runs alone, so that all items of a run are on the same attempt. A run also ends at an
+    /// item whose result must not be hidden behind a later, slow one: the one that a stream awaits, or
+    /// one with dependents that a stream may await or that may outrank the rest.
     fn lease_run(&mut self, most: usize) -> (Roll, Vec<X>) {
         let mut lease = self.admission.lease();
         let (mut tags, mut items) = (Vec::with_capacity(most), Vec::with_capacity(most));
@@ -133,16 +134,20 @@ impl<X, T, E> Board<X, T, E> {
             let Some((tag, item)) = self.admission.take(&mut lease, wanted) else { break };
             tags.push(tag);
             items.push(item);
-            if Some(tag.index) == awaited && tags.len() > 1 {
+            let limits = self.admission.limits();
+            if (Some(tag.index) == awaited && tags.len() > 1)
+                || ((limits.ranked || awaited.is_some()) && limits.has_dependents(tag.index))
+            {
                 break;
             }
         }
         (Roll::Admission { tags, lease }, items)
     }
 
-    /// Ends the run in `seat`, which took `time`.
-    pub(crate) fn finish(&mut self, seat: &Seat, exit: Option<Exit<X, T, E>>, time: Duration) {
+    /// Ends the run in `seat`.
+    pub(crate) fn finish(&mut self, seat: &Seat, exit: Option<Exit<X, T, E>>, now: Instant) {
         let mut run = self.seats[seat.0].take().expect("the worker has a run");
+        let time = now - run.start;
         self.take_back_unstarted(&mut run);
         let Active { monitor, roll, cut_off, .. } = run;
         let (from, mut outcomes) = monitor.finish();
@@ -173,6 +178,10 @@ impl<X, T, E> Board<X, T, E> {
         }
         if let Roll::Admission { lease, .. } = roll {
             self.admission.release(lease);
+        }
+        if self.admission.limits().ranked {
+            // Items behind a slow one keep their turn, though no worker is short of work.
+            self.recall_where(|run| run.wide && now > run.start + OVERDUE);
         }
         self.changed = true;
         self.react();
@@ -239,19 +248,17 @@ impl<X, T, E> Board<X, T, E> {
         }
     }
 
-    pub(super) fn recall_all(&mut self) {
-        (0..self.seats.len()).for_each(|seat| self.visit(seat, Self::recall_run));
+    pub(super) fn recall_where(&mut self, picks: impl Fn(&Active<X, T, E>) -> bool) {
+        for seat in 0..self.seats.len() {
+            if self.seats[seat].as_ref().is_some_and(&picks) {
+                self.visit(seat, Self::recall_run);
+            }
+        }
     }
 
     /// Recalls the run that has the item at `index`, or every run.
     pub(crate) fn recall(&mut self, index: Option<usize>) {
-        for seat in 0..self.seats.len() {
-            self.visit(seat, |board, run| {
-                if index.is_none_or(|index| run.roll.lists(index, run.len)) {
-                    board.recall_run(run);
-                }
-            });
-        }
+        self.recall_where(|run| index.is_none_or(|index| run.roll.lists(index, run.len)));
         self.react();
     }
 

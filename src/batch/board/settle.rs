@@ -108,7 +108,7 @@ impl<X, T, E> Board<X, T, E> {
         }
         // Recalled items go back to wait, so that all are settled in input order below.
         self.stop = Some(stop);
-        self.recall_all();
+        self.recall_where(|_| true);
         while let Some((first, items)) = self.backlog.take(usize::MAX) {
             self.settle_unstarted(first, items, stop);
         }

@@ -16,7 +16,7 @@ use crate::runtime::census::Activity;
 use crate::runtime::latch::{Latch, Member};
 use crate::runtime::rate::Refusal;
 use crate::runtime::shared::Errand;
-use crate::value::{Outcome, Panic, Stop};
+use crate::value::{Outcome, Panic, Priority, Stop};
 
 /// User code to run outside the lock: hooks on the attempts' tokens, and destructors.
 struct Sweep<'a, X, T, E> {
@@ -60,8 +60,8 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
             let woken = self.take_satisfied(&mut state);
             drop(state);
 
-            if announce {
-                self.pool.queue.announce(self.terms.priority);
+            if let Some(priority) = announce {
+                self.pool.queue.announce(priority);
             }
             self.bells.ring(woken);
             if let Some((place, activity)) = ended {
@@ -137,10 +137,10 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
     }
 
     /// Sends for a worker if one could start something, and sets the alarm for what cannot start
-    /// yet. Returns whether a ticket was pushed.
-    fn invite_workers(&self, state: &mut State<'a, X, T, E>) -> bool {
+    /// yet. Returns the priority of the tickets that were pushed.
+    fn invite_workers(&self, state: &mut State<'a, X, T, E>) -> Option<Priority> {
         if !matches!(state.phase, Phase::Open(..)) {
-            return false;
+            return None;
         }
         let has_work = self.has_work(state);
         if let Some(turnstile) = state.turnstile.as_mut().filter(|_| !has_work) {
@@ -158,10 +158,12 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         } else {
             0
         };
-        let send = state.tickets < wanted;
-        while state.tickets < wanted {
+        let urgency =
+            || state.turnstile.as_ref().map_or(self.terms.priority, |t| t.urgency(&self.pool));
+        let send = (state.tickets < wanted).then(urgency);
+        while let Some(priority) = send.filter(|_| state.tickets < wanted) {
             state.tickets += 1;
-            self.pool.queue.push(self.terms.priority, self.contact().work().into());
+            self.pool.queue.push(priority, self.contact().work().into());
         }
 
         let rate = state.refusal.and_then(Refusal::until);
@@ -201,7 +203,9 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         }
         match (self.mode, board.fate()) {
             (Mode::Stream, _) if board.seated() > 0 => Activity::Streaming,
-            (Mode::Stream, _) if board.is_throttled() => Activity::StreamParked,
+            (Mode::Stream, _) if board.results.deliverable.outcomes > 0 && board.is_throttled() => {
+                Activity::StreamParked
+            }
             (Mode::Stream, _) if !board.has_caught_up() && !board.is_staging() => {
                 Activity::Streaming
             }
@@ -228,7 +232,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
             state.scope_place.take().into_iter().for_each(|place| scope.strike(place));
             return state.member.take();
         }
-        let member = if state.paused { Member::Service } else { self.mode.member() };
+        let member = if state.pauser.is_some() { Member::Service } else { self.mode.member() };
         if member != before {
             state.member = Some(member);
             scope.reclassify(before, member);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::task::Poll;
+use std::thread;
 use std::time::Instant;
 
 use super::bells::Want;
@@ -108,8 +109,9 @@ impl<'a, X: Send, T: Send, E: Send> Outlet<T, E> for Engine<'a, X, T, E> {
     fn set_paused(&self, paused: bool) {
         self.update(|state| {
             // A closing pool has resumed everything, and waits for this batch.
-            state.paused = paused && !self.pool.census.is_closing();
-            if state.paused {
+            let paused = paused && !self.pool.census.is_closing();
+            state.pauser = paused.then(|| thread::current().id());
+            if paused {
                 state.board.recall(None);
             }
         });
@@ -125,7 +127,7 @@ impl<'a, X: Send, T: Send, E: Send> Outlet<T, E> for Engine<'a, X, T, E> {
 
     fn join(&self, goal: Option<Goal>) -> Result<Gathered<T, E>, Outcome<T, E>> {
         let decided = self.wait_for(Want::Decision, None, |state| {
-            state.paused = false;
+            state.pauser = None;
             goal.into_iter().for_each(|goal| state.board.pursue(goal));
             state.is_decided().then(|| (state.board.decision(), state.panic.is_some()))
         });
@@ -181,7 +183,7 @@ impl<'a, X: Send, T: Send, E: Send> Outlet<T, E> for Engine<'a, X, T, E> {
         // Counted, so that a scope does not end while these results are being dropped.
         self.update(|state| {
             state.sweepers += 1;
-            state.paused = false;
+            state.pauser = None;
             if matches!(self.mode, Mode::Stream | Mode::Sink) {
                 state.board.halt(Stop::Cancelled);
             }

@@ -3,34 +3,60 @@
 use super::bells::Want;
 use super::state::{Engine, Guard, State};
 use crate::batch::board::Fate;
-use crate::batch::input::source::{Ending, Source};
+use crate::batch::input::source::{Ending, Inbox, Source, Supply};
+use crate::batch::input::window::Permit;
+use crate::primitive::sync::Mutex;
 use crate::primitive::unwind::discard;
 use crate::value::Stop;
 
 impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
     /// Reads `source` as the window allows, until it ends or the batch stops. Never unwinds.
     pub(crate) fn read<I: Iterator<Item = X>>(&self, mut source: Source<'a, I>) {
-        let inbox = self.inbox.as_ref().expect("the workers do not read this batch");
-        let nested = self.pool.id().worker().is_some();
-        let next_permit = |state: &mut State<'a, X, T, E>| {
-            self.empty_inbox(state);
-            if state.board.stop().is_some() {
-                return Some(None);
-            }
-            // The next read may block, so first run what no other worker would.
-            let stranded = nested
-                && state.board.seated() == 0
-                && !self.has_spare_worker()
-                && self.can_help(state);
-            state.board.window.permit().filter(|_| !stranded).map(Some)
-        };
         let mut ending = None;
         while ending.is_none() {
-            let Some(Some(permit)) = self.wait_for(Want::Room, None, next_permit) else { break };
-            ending = source.feed(inbox, permit);
+            let permit = self.wait_for(Want::Room, None, |state| self.next_permit(state));
+            let Some(Some(permit)) = permit else { break };
+            ending = source.feed(self.inbox(), permit);
         }
         discard(source);
         ending.into_iter().for_each(|ending| self.end_input(ending));
+    }
+
+    /// Like [`read`](Self::read), for a worker. Between its reads it runs items, any of which may be
+    /// slow, so it leaves the input to the other workers meanwhile.
+    pub(crate) fn read_and_lend(&self, source: Box<dyn Supply<X> + 'a>) {
+        let (mut source, mut ending) = (Some(source), None);
+        while ending.is_none() {
+            let turn = self.wait_for(Want::Room, None, |state| {
+                state.supply = state.supply.take().or(source.take());
+                Some(
+                    self.next_permit(state)?
+                        .and_then(|permit| Some((permit, state.supply.take()?))),
+                )
+            });
+            let Some(Some((permit, taken))) = turn else { break };
+            ending = source.insert(taken).feed(self.inbox(), permit);
+        }
+        discard(source);
+        ending.into_iter().for_each(|ending| self.end_input(ending));
+    }
+
+    fn inbox(&self) -> &Mutex<Inbox<X>> {
+        self.inbox.as_ref().expect("a batch that has a reader has an inbox")
+    }
+
+    /// `None` tells the reader to wait, and `Some(None)` to end.
+    fn next_permit(&self, state: &mut State<'a, X, T, E>) -> Option<Option<Permit>> {
+        self.empty_inbox(state);
+        if state.board.stop().is_some() || !state.board.window.is_open() {
+            return Some(None);
+        }
+        // The next read may block, so a worker first runs what no other worker would.
+        let stranded = self.pool.id().worker().is_some()
+            && state.board.seated() == 0
+            && !self.has_spare_worker()
+            && self.can_help(state);
+        state.board.window.permit().filter(|_| !stranded && !state.worker_reading).map(Some)
     }
 
     fn has_spare_worker(&self) -> bool {
@@ -44,7 +70,8 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
     ) -> Guard<'g, 'a, X, T, E> {
         let Some(permit) = state.board.window.permit() else { return state };
         let Some(mut supply) = state.supply.take() else { return state };
-        let permit = permit.at_most(state.board.read_size());
+        // An input that is only lent may block, which must not hold up the items read before.
+        let permit = permit.at_most(if self.inbox.is_some() { 1 } else { state.board.read_size() });
         state.worker_reading = true;
         self.commit(state);
 

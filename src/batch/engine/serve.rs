@@ -36,7 +36,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
     /// Whether one more worker would find something to run, read or steal.
     pub(super) fn has_work(&self, state: &mut State<'a, X, T, E>) -> bool {
         state.board.has_free_seat()
-            && !state.paused
+            && state.pauser.is_none()
             && state.board.stop().is_none()
             && (state.board.has_wide_run()
                 || state.can_read()
@@ -76,45 +76,28 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
                 break;
             }
             let lap = self.claim(&mut state, &seat, single);
-            let (start, freed_keys) = (lap.start, state.board.admission.take_freed_keys());
+            let start = lap.start;
             self.commit(state);
-            if let Some(keys) = kit.keys.as_ref().filter(|_| !freed_keys.is_empty()) {
-                keys.release(freed_keys);
-            }
 
             let exit = self.pool.running(|| kit.routine.drive(&mut shift, lap));
             let end = now();
-            let queue = &self.pool.queue;
             let turn_is_over = end >= *turn_ends.get_or_insert(start + SLICE / 2);
             let leave = match errand {
                 Errand::Nested => single || turn_is_over,
-                Errand::Ticket => {
-                    queue.preempts(deference)
-                        || (turn_is_over && queue.has_work() && queue.idle_workers() == 0)
-                }
+                Errand::Ticket => self.is_wanted_elsewhere(turn_is_over),
             };
 
             state = self.lock();
             self.stop_if_told(&mut state, end);
-            state.board.finish(&seat, exit, end - start);
+            state.board.finish(&seat, exit, end);
             if self.mode != Mode::Handle {
                 state = self.gather_if_due(state);
             }
             if leave {
                 break;
             }
-            if !state.board.trash.is_empty() {
-                // Destructors may be slow, so they must not run while an item is claimed.
-                self.commit(state);
-                state = self.lock();
-            }
         }
-        let freed_keys = state.board.admission.take_freed_keys();
-        if let Some(keys) = kit.keys.as_ref().filter(|_| !freed_keys.is_empty()) {
-            self.commit(state);
-            keys.release(freed_keys);
-            state = self.lock();
-        }
+        state = self.tidy(state);
         drop(shift);
         drop(kit); // Not the last reference: the state keeps one while anyone is seated.
         state.board.stand(seat);
@@ -124,6 +107,27 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         if lingers {
             self.send_ticket_late();
         }
+    }
+
+    fn is_wanted_elsewhere(&self, turn_is_over: bool) -> bool {
+        let queue = &self.pool.queue;
+        queue.preempts(Deference::above(self.terms.priority))
+            || (turn_is_over && queue.has_work() && queue.idle_workers() == 0)
+    }
+
+    /// Drops the trash and the keys that have been freed. Destructors may be slow, so they must not
+    /// run while an item is claimed.
+    fn tidy<'g>(&'g self, mut state: Guard<'g, 'a, X, T, E>) -> Guard<'g, 'a, X, T, E> {
+        let freed = state.board.admission.take_freed_keys();
+        if freed.is_empty() && state.board.trash.is_empty() {
+            return state;
+        }
+        let keys = state.kit.as_ref().and_then(|kit| kit.keys.clone());
+        self.commit(state);
+        if let Some(keys) = keys {
+            keys.release(freed);
+        }
+        self.lock()
     }
 
     /// Gives runs that are about to end the time to do so. The ticket still goes out if they do not,
@@ -150,11 +154,13 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
         errand: Errand,
     ) -> (Guard<'g, 'a, X, T, E>, Found) {
         loop {
+            state = self.tidy(state);
             if state.board.wants_items() {
                 self.empty_inbox(&mut state);
             }
             // After the inbox, so that an item that came after a pause is seen to have.
-            let paused = state.paused || (errand == Errand::Ticket && self.pool.queue.is_paused());
+            let paused =
+                state.pauser.is_some() || (errand == Errand::Ticket && self.pool.queue.is_paused());
             if paused || state.board.stop().is_some() || state.board.is_throttled() {
                 return (state, Found::Nothing);
             }
@@ -165,6 +171,12 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
             }
             if state.can_read() {
                 state = self.read_supply(state);
+                if state.board.is_staging()
+                    && errand == Errand::Ticket
+                    && self.is_wanted_elsewhere(true)
+                {
+                    return (state, Found::Nothing);
+                }
             } else if !state.board.has_wide_run() {
                 return (state, Found::Nothing);
             } else if !state.board.steal((errand == Errand::Ticket).then(now)) {

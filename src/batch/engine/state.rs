@@ -1,6 +1,7 @@
 //! The engine's data.
 
 use std::sync::{Arc, OnceLock};
+use std::thread::ThreadId;
 use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
@@ -64,7 +65,8 @@ pub(super) struct State<'a, X, T, E> {
     pub(super) supply: Option<Box<dyn Supply<X> + 'a>>,
     pub(super) worker_reading: bool,
 
-    pub(super) paused: bool,
+    /// The thread that paused the batch.
+    pub(super) pauser: Option<ThreadId>,
     /// Tickets in the pool's queue. A worker that leaves work behind sends the next.
     pub(super) tickets: usize,
     /// Whether the scope has an offer that it has not taken up.
@@ -119,7 +121,7 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
                 kit: Some(Arc::new(kit)),
                 supply,
                 worker_reading: false,
-                paused: false,
+                pauser: None,
                 tickets: 0,
                 offer_out: false,
                 turnstile: terms.rate.clone().map(|limit| Turnstile::new(limit, terms.priority)),

@@ -46,7 +46,8 @@ impl<'a, X: Send, T: Send, E: Send> Engine<'a, X, T, E> {
             Decision => state.is_decided(),
             Finished => state.is_finished(),
             Work | WorkOrRoom => self.can_help(state),
-            Room => state.board.stop().is_some() || state.board.is_worth_reading(),
+            Room if state.board.stop().is_some() || !state.board.window.is_open() => true,
+            Room => !state.worker_reading && state.board.is_worth_reading(),
             Change => state.board.changed || state.board.is_settled(),
             Settled => state.board.is_settled(),
         }

@@ -1,6 +1,7 @@
 //! A batch as the pool sees it.
 
 use std::sync::Arc;
+use std::thread;
 
 use super::blueprint::Mode;
 use super::outlet::Outlet;
@@ -72,7 +73,11 @@ impl<X: Send, T: Send, E: Send> Work for Engine<'_, X, T, E> {
     }
 
     fn resume(&self) {
-        self.update(|state| state.paused = false);
+        self.update(|state| state.pauser = None);
+    }
+
+    fn end_own_pause(&self) {
+        self.update(|state| state.pauser.take_if(|pauser| *pauser == thread::current().id()));
     }
 
     fn abandon_stream(&self) {

@@ -144,9 +144,16 @@ impl<'a, I: Iterator> Source<'a, I> {
 pub(crate) trait Supply<X>: Send {
     /// Reads what the permit allows, unless that takes long or `stop` fires.
     fn fill(&mut self, permit: Permit, stop: &CancelToken) -> (Lot<X>, Option<Ending>);
+
+    /// [`Source::feed`].
+    fn feed(&mut self, inbox: &Mutex<Inbox<X>>, permit: Permit) -> Option<Ending>;
 }
 
 impl<I: Iterator + Send> Supply<I::Item> for Source<'_, I> {
+    fn feed(&mut self, inbox: &Mutex<Inbox<I::Item>>, permit: Permit) -> Option<Ending> {
+        Source::feed(self, inbox, permit)
+    }
+
     fn fill(&mut self, mut permit: Permit, stop: &CancelToken) -> (Lot<I::Item>, Option<Ending>) {
         let mut lot = Lot { items: Vec::with_capacity(permit.items), ..Lot::default() };
         let ending = self.guarded(|Self { items, labels, meter }| {
