@@ -189,3 +189,14 @@ fn large_results_wait_for_a_slow_consumer_or_job() {
         });
     }
 }
+
+#[test]
+fn large_errors_wait_for_a_slow_consumer() {
+    assert_bounded(|pool, tiny, made| {
+        let fail = |n, _: &_| Err::<(), _>((made.fetch_add(1, Relaxed), block(n, tiny)));
+        let consume = |(n, _)| stall(n, tiny, made);
+        pool.scope(|s| {
+            pool.try_batch(0..tiny + 600, fail).stream_in(s).enumerate().for_each(consume)
+        });
+    });
+}

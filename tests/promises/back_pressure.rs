@@ -180,3 +180,13 @@ fn rank_reads_the_whole_input_whatever_the_window() {
         assert_eq!(values(ending.run(&pool, batch)), [100; 100]);
     }
 }
+
+#[test]
+fn slow_results_that_own_no_memory_keep_the_full_look_ahead() {
+    let _watch = watch();
+    let pool = Pool::new(1);
+    let job = |n, _: &_| (std::thread::sleep(MS), Ok::<usize, String>(n)).1;
+    let stream = pool.try_batch(0..50, job).stream();
+    until(|| stream.progress().finished == 50);
+    assert_eq!(values(stream), upto(50));
+}

@@ -274,3 +274,13 @@ fn one_token_cancels_ten_thousand_queued_jobs() {
     assert!(tasks.into_iter().all(|task| task.join().unwrap_err().is_cancelled()));
     gate.open();
 }
+
+#[test]
+fn cancelling_a_finished_batch_changes_nothing() {
+    let _watch = watch();
+    let pool = Pool::new(1);
+    let handle = pool.batch(0..3, |_, ctx| ctx.token()).spawn();
+    assert!(handle.wait_timeout(HOUR));
+    handle.cancel();
+    assert!(values(handle.join_all()).iter().all(|token| !token.is_cancelled()));
+}

@@ -136,3 +136,13 @@ fn a_stream_hears_of_a_failed_dependency_that_a_slow_item_follows() {
     assert_eq!(sketch(&[batch.unwrap().stream().next().unwrap()]), "d");
     gate.open();
 }
+
+#[test]
+fn dependents_of_the_failure_that_stops_a_batch_count_as_cancelled() {
+    let _watch = watch();
+    let (pool, mut last) = (Pool::new(1), (0, 0));
+    let batch = pool.try_batch(0..6_usize, |_, _| Err::<(), _>("no"));
+    let batch = batch.on_progress(|progress| last = (progress.failed, progress.cancelled));
+    assert!(batch.dependencies(|&n| n, |n| n.checked_sub(1)).unwrap().all().is_err());
+    assert_eq!(last, (1, 5));
+}

@@ -178,3 +178,15 @@ fn a_huge_delay_does_not_overflow() {
     pool.cancel_all();
     assert_eq!(sketch(&[task.join()]) + &sketch(&handle.join_all()), "cc");
 }
+
+#[test]
+fn a_timeout_that_the_worker_sees_before_the_timer_is_not_retried_either() {
+    let _watch = watch();
+    let pool = Pool::new(1);
+    let (retry, timeout) = (Some(at_once(3).on_timeout(false)), Some(std::time::Duration::ZERO));
+    for way in Way::each() {
+        let outcomes =
+            way.run(&pool, 200, &Options { retry, timeout, ..Options::default() }, |n, _| ok(n));
+        assert!(outcomes.iter().all(|outcome| attempts(outcome) == 1));
+    }
+}
