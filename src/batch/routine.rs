@@ -120,9 +120,9 @@ fn drive_with<const OPTIONS: bool, X, T, E>(
 ) -> Option<Exit<X, T, E>> {
     let Shift { pool, rules, rate, deference, born, ref mut ctx } = *shift;
     let Lap { runner, first, indices, attempt, start, goal } = lap;
-    // Items may turn slow, and results large, in the middle of a run.
+    // Items may turn slow, and results or errors large, in the middle of a run.
     let clock_is_due = move |done: usize| {
-        let clock_stride = if needs_drop::<T>() { 32 } else { 256 };
+        let clock_stride = if needs_drop::<(T, E)>() { 32 } else { 256 };
         let is_wanted = || pool.queue.preempts(Deference::ALL) && pool.queue.idle_workers() == 0;
         done % SHARING_STRIDE == 0 && (done % clock_stride == 0 || is_wanted())
     };
