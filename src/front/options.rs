@@ -1,7 +1,7 @@
 //! The options that [`Job`](crate::Job) and [`Batch`](crate::Batch) share.
 //!
-//! Each macro expands inside an `impl` block of a builder with the fields `terms` and `rules`. It is
-//! given two pieces of code that begin and end a call chain, for the examples.
+//! Each macro expands inside an `impl` block of a builder with the fields `terms` and `rules`. It
+//! is given two pieces of code that begin and end a call chain, for the examples.
 
 /// Marks a builder whose closure cannot fail, so it has no retry options.
 #[derive(Debug)]

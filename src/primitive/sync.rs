@@ -1,4 +1,4 @@
-//! The one source of locks, atomics, channels, threads and time, so that loom can stand in for them.
+//! The one source of locks, atomics, channels, threads and time, so that loom can stand in.
 
 pub(crate) use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::time::{Duration, Instant};

@@ -8,8 +8,8 @@
 //!    body is final.
 //! 3. If the scope is on a worker, members offer themselves whenever they can start. That worker
 //!    may be the only one.
-//! 4. A stale ticket may be the latch's last owner, and is dropped with no panic guard. So the latch
-//!    takes no user's value once the wait has ended.
+//! 4. A stale ticket may be the latch's last owner, and is dropped with no panic guard. So the
+//!    latch takes no user's value once the wait has ended.
 
 use std::sync::Arc;
 

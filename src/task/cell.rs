@@ -5,8 +5,8 @@
 //! 1. Whoever takes the body out of the cell, to run it or to cancel it, either puts it back for a
 //!    retry or calls `conclude`. So a job concludes once, however many tickets it has.
 //! 2. The first outcome that reaches `settle` stands. Only a timeout comes before `conclude`.
-//! 3. After `conclude` the cell holds no user value, apart from an outcome that its `Task` owns. The
-//!    scope and the pool are told only when every call that had one as an argument has returned.
+//! 3. After `conclude` the cell holds no user value, apart from an outcome that its `Task` owns.
+//!    The scope and the pool are told only when every call that had one as an argument has returned.
 
 use std::convert::Infallible;
 use std::sync::Arc;
