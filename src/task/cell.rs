@@ -6,7 +6,7 @@
 //!    retry or calls `conclude`. So a job concludes once, however many tickets it has.
 //! 2. The first outcome that reaches `settle` stands. Only a timeout comes before `conclude`.
 //! 3. After `conclude` the cell holds no user value, apart from an outcome that its `Task` owns.
-//!    The scope and the pool are told only when every call that had one as an argument has returned.
+//!    The scope and the pool are told only once every call with one as an argument has returned.
 
 use std::convert::Infallible;
 use std::sync::Arc;
