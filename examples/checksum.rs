@@ -54,12 +54,13 @@ fn main() -> anyhow::Result<ExitCode> {
         })
         .stream();
 
-    let printed = print(lines, &bar, &ctrl_c);
+    let mut status = ExitCode::SUCCESS;
+    let printed = print(lines, &bar, &ctrl_c, &mut status);
     bar.finish_and_clear();
     match printed {
         _ if ctrl_c.is_cancelled() => Ok(ExitCode::from(130)),
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
-        status => Ok(status?),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(status),
     }
 }
 
@@ -67,10 +68,11 @@ fn print(
     mut lines: Stream<Vec<u8>, anyhow::Error>,
     bar: &ProgressBar,
     ctrl_c: &CancelToken,
-) -> io::Result<ExitCode> {
-    let (mut output, mut status) = (Vec::new(), ExitCode::SUCCESS);
+    status: &mut ExitCode,
+) -> io::Result<()> {
+    let mut output = Vec::new();
     loop {
-        // Lines are written together while they keep coming, and always before a wait.
+        // Lines are written together while they keep coming, and before any longer wait.
         let ready = lines.next_timeout(Duration::from_millis(10));
         if !matches!(ready, Poll::Ready(Some(Ok(_)))) || output.len() > 32 << 10 {
             bar.suspend(|| io::stdout().write_all(&output))?;
@@ -79,10 +81,10 @@ fn print(
         match if let Poll::Ready(next) = ready { next } else { lines.next() } {
             Some(Ok(line)) => output.extend(line),
             Some(Err(failure)) if !ctrl_c.is_cancelled() => {
-                status = ExitCode::FAILURE;
+                *status = ExitCode::FAILURE;
                 bar.suspend(|| writeln!(io::stderr(), "checksum: {}", failure.cause()))?;
             }
-            _ => return Ok(status),
+            _ => return Ok(()),
         }
     }
 }

@@ -62,12 +62,23 @@ fn ctrl_c_stops_it_inside_a_large_file() {
     assert_eq!(finish(child), (130, String::new(), String::new()));
 }
 
+/// Runs it on `first` and then on more lines than a pipe holds, so a write is sure to come after
+/// the close.
+fn with_closed_pipe(first: &str) -> (i32, String, String) {
+    let (root, mut command) = (endless_tree(), example("checksum"));
+    let mut child =
+        command.arg(first).args(["a"; 5000]).arg("b").current_dir(&root).spawn().unwrap();
+    drop(child.stdout.take());
+    finish(child)
+}
+
 #[test]
 fn a_closed_pipe_ends_it_quietly() {
-    let root = endless_tree();
-    // More lines than a pipe holds, so a write is sure to come after the close.
-    let mut child =
-        example("checksum").args(["a"; 5000]).arg("b").current_dir(&root).spawn().unwrap();
-    drop(child.stdout.take());
-    assert_eq!(finish(child), (0, String::new(), String::new()));
+    assert_eq!(with_closed_pipe("a"), (0, String::new(), String::new()));
+}
+
+#[test]
+fn a_closed_pipe_does_not_hide_an_earlier_failure() {
+    let (status, _, errors) = with_closed_pipe("missing");
+    assert_eq!((status, errors.lines().count()), (1, 1));
 }
