@@ -121,7 +121,8 @@
 //!
 //! A sink, a progress callback and a stream's input run on threads that are not workers. They may
 //! submit work, but if they wait for it, it needs a free worker. A batch that was started inside a
-//! job keeps that job's worker, so with one worker such a wait never ends.
+//! job keeps that job's worker, so with one worker such a wait never ends. Like that worker's own,
+//! their submits never block.
 //!
 //! # Dropping
 //!

@@ -9,10 +9,13 @@ use crate::task::handle::Task;
 impl Pool {
     /// Runs `body`, whose jobs may borrow from the caller's stack.
     ///
-    /// It then blocks until those jobs have ended, resumes batches that were left paused, cancels the streams that are still open, and
+    /// It then blocks until those jobs have ended, cancels the streams that are still open, and
     /// returns once everything that could borrow is dropped. That holds after a panic and after
     /// [`mem::forget`](std::mem::forget). A [`Task`] or [`Handle`](crate::Handle) that leaves the
     /// scope is finished, and keeps its results.
+    ///
+    /// A batch that the body left paused is resumed when the body returns; one that a job paused,
+    /// once no job is left.
     ///
     /// ```
     /// let pool = workcrew::Pool::new(2);

@@ -75,7 +75,7 @@ pub(super) struct Drained(pub(super) bool);
 pub(super) enum Closed {
     /// The threads have done their last user code, and can be joined.
     Fully,
-    /// Only open streams and blocked reads are left. The threads end when those do.
+    /// No work is owed, though open streams may be left. The threads end by themselves.
     InBackground,
     /// Detached batches have had nothing to run for a while, and may be stuck in a read.
     Reading,
