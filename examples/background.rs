@@ -5,6 +5,7 @@
 //! cargo run --release --example background -- 200000000
 //! ```
 
+use std::io::Write;
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{io, thread};
@@ -37,14 +38,14 @@ impl PrimeCount {
         Self { blocks: pool.batch(0..limit.div_ceil(BLOCK), count).spawn(), pool }
     }
 
-    fn obey(&self, command: &str) {
+    fn obey(&self, command: &str) -> io::Result<()> {
         match command {
             "pause" => self.blocks.pause(),
             "resume" => self.blocks.resume(),
             "cancel" => self.blocks.cancel(),
-            _ => return println!("{command:?} is not pause, resume or cancel"),
+            _ => return writeln!(io::stdout(), "{command:?} is not pause, resume or cancel"),
         }
-        println!("{command} at {}", self.blocks.progress());
+        writeln!(io::stdout(), "{command} at {}", self.blocks.progress())
     }
 
     /// The count, unless it was cancelled.
@@ -55,7 +56,7 @@ impl PrimeCount {
     }
 }
 
-fn main() {
+fn main() -> io::Result<()> {
     let Args { limit } = Args::parse();
     let (keyboard, commands) = mpsc::channel();
     thread::spawn(move || {
@@ -67,16 +68,21 @@ fn main() {
     let (count, mut shown) = (PrimeCount::start(limit), 0);
     while !count.blocks.wait_timeout(FRAME) {
         for command in commands.try_iter() {
-            command.map_or_else(|| count.blocks.resume(), |command| count.obey(command.trim()));
+            match command {
+                Some(command) => {
+                    count.obey(command.trim()).inspect_err(|_| count.blocks.cancel())?
+                }
+                None => count.blocks.resume(),
+            }
         }
         let progress = count.blocks.progress();
         if std::mem::replace(&mut shown, progress.finished) != progress.finished {
-            eprintln!("{progress}");
+            writeln!(io::stderr(), "{progress}").inspect_err(|_| count.blocks.cancel())?;
         }
     }
     match count.finish() {
-        Some(primes) => println!("{primes} primes below {limit}"),
-        None => println!("cancelled"),
+        Some(primes) => writeln!(io::stdout(), "{primes} primes below {limit}"),
+        None => writeln!(io::stdout(), "cancelled"),
     }
 }
 

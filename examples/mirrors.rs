@@ -4,11 +4,17 @@
 //! cargo run --example mirrors -- URL URL... > file
 //! ```
 
-use std::io::{self, Read, Write};
+mod support {
+    pub(crate) mod http;
+}
+
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
+use support::http;
+use ureq::Agent;
 use workcrew::{JobContext, Pool};
 
 /// Prints the body of whichever URL succeeds first.
@@ -21,28 +27,33 @@ struct Args {
 
 fn main() -> anyhow::Result<ExitCode> {
     let Args { urls } = Args::parse();
+    let agent = http::agent(Agent::config_builder());
     let pool = Pool::builder().workers(urls.len()).build()?;
-    let first = pool.try_batch(urls.clone(), fetch).timeout(Duration::from_secs(60)).spawn().any();
+    let first = pool
+        .try_batch(urls.clone(), move |url, ctx| fetch(&agent, &url, ctx))
+        .timeout(Duration::from_secs(60))
+        .spawn()
+        .any();
     // A loser may be stuck in a read. Dropping the pool would wait for it.
     pool.shutdown_timeout(Duration::ZERO);
 
     match first {
-        Ok(body) => io::stdout().write_all(&body)?,
+        Ok(body) => {
+            io::stdout().write_all(&body)?;
+            io::stdout().flush()?; // The flush at exit ignores errors.
+            Ok(ExitCode::SUCCESS)
+        }
         Err(all) => {
             for failure in all.failures() {
-                eprintln!("{}: {}", urls[failure.index()], failure.cause());
+                writeln!(io::stderr(), "{}: {}", urls[failure.index()], failure.cause())?;
             }
-            return Ok(ExitCode::FAILURE);
+            Ok(ExitCode::FAILURE)
         }
     }
-    Ok(ExitCode::SUCCESS)
 }
 
-fn fetch(url: String, ctx: &JobContext) -> anyhow::Result<Vec<u8>> {
-    let response = ureq::get(url).config().timeout_global(ctx.remaining()).build().call()?;
-    let (mut reader, mut body) = (response.into_body().into_reader(), Vec::new());
-    while reader.by_ref().take(64 << 10).read_to_end(&mut body)? > 0 {
-        ctx.check()?;
-    }
+fn fetch(agent: &Agent, url: &str, ctx: &JobContext) -> Result<Vec<u8>, http::Error> {
+    let (response, mut body) = (http::get(agent, &url.parse()?, http::is_file, ctx)?, Vec::new());
+    http::copy(response.into_body().into_reader(), &mut body, ctx)?;
     Ok(body)
 }

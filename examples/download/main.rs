@@ -7,23 +7,30 @@
 //! ```
 
 mod demo;
-mod fetch;
+mod files;
+#[path = "../support"]
+mod support {
+    pub(crate) mod http;
+    pub(crate) mod retry;
+    pub(crate) mod server;
+    pub(crate) mod signals;
+    pub(crate) mod text;
+}
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::num::NonZero;
-use std::path::PathBuf;
-use std::process::{self, ExitCode};
-use std::thread;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
 use clap::Parser;
-use encoding_rs_io::DecodeReaderBytes;
-use fetch::{Download, Fault};
 use indicatif::ProgressBar;
-use workcrew::{CancelToken, Pool, RateLimit, Retry};
+use support::{http, retry, signals, text};
+use ureq::Agent;
+use url::Url;
+use workcrew::{JobContext, Pool, RateLimit, Retry};
 
 /// Fetches a list of URLs into a directory.
 #[derive(Parser)]
@@ -50,55 +57,54 @@ struct Args {
 
 fn main() -> anyhow::Result<ExitCode> {
     let args = Args::parse();
-    let list = match &args.list {
-        Some(path) => File::open(path)
-            .and_then(|file| io::read_to_string(DecodeReaderBytes::new(file)))
-            .with_context(|| format!("{path:?}"))?,
-        None => demo::serve()?,
+    let (list, config) = match &args.list {
+        Some(path) => (text::read(path)?, Agent::config_builder()),
+        None => (demo::serve()?, Agent::config_builder().proxy(None)),
     };
+    files::prepare(&args.out).with_context(|| format!("{:?}", args.out))?;
     let mut seen = HashSet::new();
-    let urls = list
-        .split(['\n', '\r'])
+    let (done, todo): (Vec<_>, Vec<_>) = list
+        .lines()
         .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let (done, todo): (Vec<_>, Vec<_>) = urls
-        .map(|url| Download::new(url, &args.out))
-        .filter(|download| seen.insert(download.path.clone()))
-        .partition(|download| download.path.exists());
-    fs::create_dir_all(&args.out).with_context(|| format!("{:?}", args.out))?;
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .filter(|url| seen.insert(files::path_for(url, &args.out)))
+        .partition(|url| files::path_for(url, &args.out).exists());
 
-    let ctrl_c = CancelToken::new();
-    let on_ctrl_c = ctrl_c.clone();
-    ctrlc::set_handler(move || {
-        on_ctrl_c.cancel();
-        // ureq cannot be interrupted, so a stuck request would hold up the end until its timeout.
-        thread::sleep(Duration::from_secs(1));
-        process::exit(130);
-    })?;
-    let (agent, bar) = (fetch::agent(args.demo), ProgressBar::new(todo.len() as u64));
+    // ureq cannot be interrupted, so a silent server is not waited for.
+    let interrupt = signals::token(Duration::from_secs(1))?;
+    let (agent, bar) = (http::agent(config), ProgressBar::no_length());
     let outcomes = Pool::new(16)
-        .try_batch(&todo, |download, ctx| download.fetch(&agent, ctx))
-        .limit_by(args.per_host.get(), |download| download.host())
+        .try_batch(&todo, |url, ctx| fetch(&agent, url, &args.out, ctx))
+        .limit_by(args.per_host.get(), |url| host(url))
         .rate(&RateLimit::per_second(args.rate.get()))
         .timeout(Duration::try_from_secs_f64(args.timeout).context("--timeout")?)
         .retry(Retry::attempts(4))
-        .retry_if(Fault::may_pass)
-        .retry_after(|fault, _| fault.retry_after())
-        .cancel_on(&ctrl_c)
-        .on_progress(|progress| bar.set_position(progress.finished as u64))
+        .retry_if(retry::is_transient)
+        .retry_after(|error, _| retry::wait(error))
+        .cancel_on(&interrupt)
+        .progress_bar(bar.clone())
         .all_settled();
-    let failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
     bar.finish_and_clear();
 
+    let failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
     for failure in failures.iter().filter(|failure| !failure.is_cancelled()) {
-        let (url, attempts) = (&todo[failure.index()].url, failure.attempts());
-        eprintln!("{url}: {} (attempt {attempts})", failure.cause());
+        let (url, attempts) = (todo[failure.index()], failure.attempts());
+        writeln!(io::stderr(), "{url}: {} (attempt {attempts})", failure.cause())?;
     }
-    println!(
-        "{} fetched, {} already there, {} failed",
-        todo.len() - failures.len(),
-        done.len(),
-        failures.len()
-    );
-    Ok(ExitCode::from(if ctrl_c.is_cancelled() { 130 } else { u8::from(!failures.is_empty()) }))
+    let (fetched, skipped, failed) = (todo.len() - failures.len(), done.len(), failures.len());
+    writeln!(io::stdout(), "{fetched} fetched, {skipped} already there, {failed} failed")?;
+    Ok(signals::status(&interrupt, failures.is_empty()))
+}
+
+fn host(url: &str) -> Option<String> {
+    Url::parse(url).ok()?.host_str().map(str::to_owned)
+}
+
+fn fetch(agent: &Agent, url: &str, directory: &Path, ctx: &JobContext) -> Result<(), http::Error> {
+    let response = http::get(agent, &url.parse()?, http::is_file, ctx)?;
+    let mut partial = files::create_partial(directory)?;
+    http::copy(response.into_body().into_reader(), &mut partial, ctx)?;
+    partial.as_file().sync_all()?;
+    partial.persist(files::path_for(url, directory)).map_err(io::Error::from)?;
+    Ok(())
 }

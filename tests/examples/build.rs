@@ -64,9 +64,69 @@ fn a_timeout_kills_the_command_and_its_children() {
 }
 
 #[test]
-fn ctrl_c_kills_the_command_and_its_children() {
-    let (mut child, _root) = start(STUCK, &[]);
+fn a_multi_line_command_is_the_same_with_any_line_ending() {
+    for ending in ["\n", "\r\n"] {
+        let tasks = "[a]\nrun = '''\ntouch f1\ntouch f2\nls f*\n'''\n".replace('\n', ending);
+        let (status, stdout, _) = build(&tasks, &[]);
+        assert_eq!((status, stdout.as_str()), (0, "f1\nf2\n"));
+    }
+}
+
+#[test]
+fn a_multi_line_command_fails_with_its_first_line() {
+    let (status, stdout, _) = build("[a]\nrun = '''\nfalse\necho second\n'''", &[]);
+    assert_eq!((status, stdout.as_str()), (1, ""));
+}
+
+/// The shell ends at once when it is asked. Its child takes a moment to clean up.
+const TIDY: &str = r#"
+[tidy]
+run = '''
+(trap 'sleep 0.1; echo cleaned up; exit' TERM; echo started; touch started
+ while :; do sleep 0.05 & wait; done) &
+wait
+'''
+"#;
+
+fn assert_tidy_was_stopped(child: Child, expected_status: i32) {
+    let (status, stdout, stderr) = finish(child);
+    assert_eq!((status, stdout.as_str()), (expected_status, "cleaned up\n"));
+    assert!(stderr.ends_with("tidy: stopped before it finished\n"), "{stderr}");
+}
+
+#[test]
+fn a_signal_lets_commands_clean_up_and_names_them() {
+    for request in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
+        let (mut child, _root) = start(TIDY, &[]);
+        assert_eq!(read_line(&mut child.stdout), "started");
+        signal(&child, request);
+        assert_tidy_was_stopped(child, 130);
+    }
+}
+
+#[test]
+fn a_failure_lets_its_siblings_clean_up_and_names_them() {
+    let failing = "a = { run = 'until [ -e started ]; do sleep 0.01; done; exit 3' }";
+    let (mut child, _root) = start(&format!("{failing}{TIDY}"), &[]);
+    assert_eq!(read_line(&mut child.stdout), "started");
+    assert_tidy_was_stopped(child, 1);
+}
+
+#[test]
+fn ctrl_c_kills_a_command_and_its_children_if_they_do_not_end() {
+    let (mut child, _root) = start(&STUCK.replace("sleep", "trap '' TERM; sleep"), &[]);
     assert_eq!(read_line(&mut child.stdout), "started");
     press_ctrl_c(&child);
     assert_eq!(finish(child).0, 130);
+}
+
+#[test]
+fn under_nohup_a_closed_terminal_stops_nothing() {
+    let root = tempdir().unwrap();
+    let tasks = "a = { run = 'kill -HUP $PPID; sleep 0.2; echo survived' }";
+    fs::write(root.path().join("tasks.toml"), tasks).unwrap();
+    let mut nohup = piped(Command::new("nohup"));
+    nohup.arg(example("build").get_program()).arg("tasks.toml").current_dir(&root);
+    let (status, stdout, _) = run(&mut nohup);
+    assert_eq!((status, stdout.as_str()), (0, "survived\n"));
 }

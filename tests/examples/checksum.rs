@@ -1,13 +1,17 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
 
+use nix::poll::{PollFd, PollFlags, poll};
 use tempfile::tempdir;
 
 use super::*;
 
 const ABC: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+const EMPTY: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
 
 #[test]
 #[cfg(target_os = "linux")]
@@ -42,7 +46,42 @@ fn a_missing_path_is_named_and_the_rest_go_on() {
     fs::write(root.path().join("-"), "abc").unwrap();
     let (status, stdout, stderr) = run(example("checksum").args(["gone", "-"]).current_dir(&root));
     assert_eq!((status, stdout), (1, format!("{ABC}  ./-\n")));
-    assert!(stderr.contains("gone") && stderr.lines().count() == 1, "{stderr}");
+    assert_eq!(stderr, "checksum: \"gone\": No such file or directory (os error 2)\n");
+}
+
+#[test]
+fn a_locked_folder_is_named_with_the_reason() {
+    let root = tempdir().unwrap();
+    let locked = root.path().join("locked");
+    let set_mode =
+        |path, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+    fs::create_dir(&locked).unwrap();
+    set_mode(root.path(), 0o755);
+    set_mode(&locked, 0o000);
+    let mut command = example("checksum");
+    if fs::read_dir(&locked).is_ok() {
+        // No folder is locked to root, so another user runs a copy that it can reach.
+        let copy = root.path().join("checksum");
+        assert_eq!(run(Command::new("cp").arg(command.get_program()).arg(&copy)).0, 0);
+        command = piped(Command::new(copy));
+        command.uid(65534);
+    }
+    let (status, _, stderr) = run(command.arg("locked").current_dir(&root));
+    set_mode(&locked, 0o755);
+    assert_eq!((status, &*stderr), (1, "checksum: \"locked\": Permission denied (os error 13)\n"));
+}
+
+#[test]
+fn a_pipe_a_fifo_and_a_device_are_hashed_when_they_are_named() {
+    let root = tempdir().unwrap();
+    assert_eq!(run(Command::new("mkfifo").arg("fifo").current_dir(&root)).0, 0);
+    let paths = ["fifo", "/dev/stdin", "/dev/null", "."];
+    let mut child = example("checksum").args(paths).current_dir(&root).spawn().unwrap();
+    send(&mut child, b"abc");
+    let _watch = watch();
+    fs::write(root.path().join("fifo"), "abc").unwrap();
+    let expected = format!("{ABC}  fifo\n{ABC}  /dev/stdin\n{EMPTY}  /dev/null\n");
+    assert_eq!(finish(child), (0, expected, String::new()));
 }
 
 /// A small file, then a sparse one that would take hours.
@@ -60,6 +99,33 @@ fn ctrl_c_stops_it_inside_a_large_file() {
     assert_eq!(read_line(&mut child.stdout), format!("{ABC}  ./a"));
     press_ctrl_c(&child);
     assert_eq!(finish(child), (130, String::new(), String::new()));
+}
+
+#[test]
+fn ctrl_c_ends_it_while_its_output_is_blocked() {
+    let (root, (_unread, pipe)) = (endless_tree(), nix::unistd::pipe().unwrap());
+    let mut command = example("checksum");
+    command.args(vec!["a"; 50_000]).current_dir(&root).stdout(pipe.try_clone().unwrap());
+    let child = command.spawn().unwrap();
+    wait_until(|| poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLOUT)], 0_u8) == Ok(0));
+    press_ctrl_c(&child);
+    press_ctrl_c(&child);
+    assert_eq!(finish(child).0, 130);
+}
+
+#[test]
+fn the_clock_ticks_inside_a_large_file() {
+    let (root, terminal) = (endless_tree(), nix::pty::openpty(None, None).unwrap());
+    let mut command = example("checksum");
+    command.arg("b").current_dir(&root).env("TERM", "xterm").stderr(terminal.slave);
+    let child = command.spawn().unwrap();
+    let _watch = watch();
+    let mut screen = BufReader::new(File::from(terminal.master)).split(b's').map(Result::unwrap);
+    // The "s" of "files" comes before the time, and that of the seconds after it.
+    let seconds = |text: Vec<u8>| String::from_utf8(text).ok()?.strip_prefix(", ")?.parse().ok();
+    assert!(screen.by_ref().filter_map(seconds).any(|seconds: u32| seconds >= 2));
+    press_ctrl_c(&child);
+    assert_eq!(finish(child).0, 130);
 }
 
 /// Runs it on `first` and then on more lines than a pipe holds, so a write is sure to come after

@@ -1,15 +1,19 @@
 use std::fs;
-use std::net::TcpListener;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use tempfile::tempdir;
 
+use super::scripted::{self, Server};
 use super::*;
 
+fn files(root: &Path) -> Vec<PathBuf> {
+    fs::read_dir(root.join("downloads")).unwrap().map(|file| file.unwrap().path()).collect()
+}
+
 fn contents(root: &Path) -> Vec<String> {
-    let files = fs::read_dir(root.join("downloads")).unwrap();
     let mut contents: Vec<_> =
-        files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+        files(root).iter().map(|file| fs::read_to_string(file).unwrap()).collect();
     contents.sort();
     contents
 }
@@ -63,12 +67,107 @@ fn a_silent_server_times_out() {
 
 #[test]
 fn ctrl_c_does_not_wait_for_a_silent_server() {
-    let (root, listener) = (tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let child = download(root.path(), &format!("http://{}/x", listener.local_addr().unwrap()))
-        .spawn()
-        .unwrap();
-    let _watch = watch();
-    let _connection = listener.accept().unwrap();
+    let (root, server) = (tempdir().unwrap(), Server::new());
+    let child = download(root.path(), &server.url("x")).spawn().unwrap();
+    let _request = server.accept();
     press_ctrl_c(&child);
     assert_eq!((finish(child).0, contents(root.path()).len()), (130, 0));
+}
+
+#[test]
+fn a_file_is_saved_as_it_was_served() {
+    let (root, server) = (tempdir().unwrap(), Server::new());
+    let child = download(root.path(), &server.url("x.tar.gz")).spawn().unwrap();
+    server.accept().send(scripted::gzipped());
+    assert_eq!(finish(child).0, 0);
+    assert_eq!(fs::read(&files(root.path())[0]).unwrap(), scripted::GZIP);
+}
+
+#[test]
+fn a_status_that_will_not_change_fails_without_a_retry() {
+    for head in scripted::NOT_THE_FILE.into_iter().chain(["501 Not Implemented"]) {
+        let (root, server) = (tempdir().unwrap(), Server::new());
+        let child = download(root.path(), &server.url("x")).spawn().unwrap();
+        server.accept().respond(head, "");
+        let (status, _, stderr) = finish(child);
+        assert_eq!((status, stderr), (1, format!("{}: {head} (attempt 1)\n", server.url("x"))));
+        assert!(files(root.path()).is_empty());
+    }
+}
+
+#[test]
+fn a_body_that_breaks_off_is_fetched_again() {
+    let chunked = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nwhole\r\n0\r\n\r\n";
+    let body = chunked.find("5\r\n").unwrap();
+    for cut in body..chunked.rfind("0\r\n").unwrap() {
+        let (root, server) = (tempdir().unwrap(), Server::new());
+        let child = download(root.path(), &server.url("x")).spawn().unwrap();
+        server.accept().send(&chunked[..cut]);
+        server.accept().send(chunked);
+        assert_eq!((finish(child).0, contents(root.path())), (0, vec!["whole".into()]));
+    }
+}
+
+#[test]
+fn a_body_without_a_length_is_whole_after_a_close_but_not_after_a_reset() {
+    let (root, server) = (tempdir().unwrap(), Server::new());
+    let child = download(root.path(), &server.url("x")).spawn().unwrap();
+    server.accept().send_and_reset("HTTP/1.1 200 OK\r\n\r\nwho");
+    server.accept().send("HTTP/1.1 200 OK\r\n\r\nwhole");
+    assert_eq!((finish(child).0, contents(root.path())), (0, vec!["whole".into()]));
+}
+
+#[test]
+fn retry_after_is_honoured_in_seconds_and_by_the_servers_own_clock() {
+    let dates = "Sun, 06 Nov 1994 08:49:39 GMT\r\nDate: Sun, 06 Nov 1994 08:49:37 GMT";
+    for retry_after in ["2", dates] {
+        let (root, server) = (tempdir().unwrap(), Server::new());
+        let child = download(root.path(), &server.url("x")).spawn().unwrap();
+        let (request, refused) = (server.accept(), Instant::now());
+        request.respond(&format!("503 Busy\r\nRetry-After: {retry_after}"), "");
+        server.accept().respond("200 OK", "");
+        assert!(refused.elapsed() >= Duration::from_secs(2));
+        assert_eq!(finish(child).0, 0);
+    }
+}
+
+/// Starts a download that stays in the middle of its body for as long as the request is kept.
+fn slow_transfer(root: &Path, server: &Server) -> (Child, scripted::Request) {
+    let child = download(root, &server.url("slow")).spawn().unwrap();
+    let mut request = server.accept();
+    request.send("HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nwho");
+    wait_until(|| contents(root) == ["who"]);
+    (child, request)
+}
+
+#[test]
+fn a_rerun_clears_what_ctrl_c_has_left() {
+    let (root, server) = (tempdir().unwrap(), Server::new());
+    let (child, _request) = slow_transfer(root.path(), &server);
+    press_ctrl_c(&child);
+    assert_eq!(finish(child).0, 130);
+    fs::write(root.path().join("downloads/mine.part"), "mine").unwrap();
+    assert_eq!(run(&mut download(root.path(), "")).0, 0);
+    assert_eq!(contents(root.path()), ["mine"]);
+}
+
+#[test]
+fn a_second_run_leaves_a_running_transfer_alone() {
+    let (root, server) = (tempdir().unwrap(), Server::new());
+    let (child, mut request) = slow_transfer(root.path(), &server);
+    assert_eq!(run(&mut download(root.path(), "")).0, 0);
+    request.send("le");
+    assert_eq!((finish(child).0, contents(root.path())), (0, vec!["whole".into()]));
+}
+
+#[test]
+fn names_are_readable_and_stay_in_the_directory() {
+    let (root, at, long) = (tempdir().unwrap(), server(), "語".repeat(100));
+    let paths = ["a%20b.txt?q=1", "日本語.pdf", "%E6%97%A5.pdf", "..%2F..%2Fup%00", &long];
+    let list = paths.map(|path| format!("{at}/good/{path}\n")).concat();
+    assert_eq!(run(&mut download(root.path(), &list)).0, 0);
+    let name = |path: PathBuf| path.file_name().unwrap().to_str().unwrap()[17..].to_owned();
+    let mut names: Vec<_> = files(root.path()).into_iter().map(name).collect();
+    names.sort();
+    assert_eq!(names, ["....up", "a b.txt", "日.pdf", "日本語.pdf", &"語".repeat(79)]);
 }

@@ -9,17 +9,29 @@ mod demo;
 mod download;
 mod lines;
 mod mirrors;
+mod output;
+mod scripted;
+#[path = "../../examples/support"]
+mod support {
+    pub(crate) mod server;
+}
 #[path = "../promises/support/watchdog.rs"]
 mod watchdog;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use watchdog::watch;
 
 /// The command for an example, with all three streams piped and no proxy.
 fn example(name: &str) -> Command {
-    let mut command = escargot::CargoBuild::new().example(name).run().unwrap().command();
+    piped(escargot::CargoBuild::new().example(name).run().unwrap().command())
+}
+
+fn piped(mut command: Command) -> Command {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.env("NO_PROXY", "127.0.0.1").env("RUST_BACKTRACE", "0");
     command
@@ -47,9 +59,19 @@ fn read_line(pipe: &mut Option<impl Read>) -> String {
     BufReader::with_capacity(1, pipe.as_mut().unwrap()).lines().next().unwrap().unwrap()
 }
 
+fn signal(child: &Child, signal: Signal) {
+    kill(Pid::from_raw(child.id().try_into().unwrap()), signal).unwrap();
+}
+
 fn press_ctrl_c(child: &Child) {
-    let kill = Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status();
-    assert!(kill.unwrap().success());
+    signal(child, Signal::SIGINT);
+}
+
+fn wait_until(mut condition: impl FnMut() -> bool) {
+    let _watch = watch();
+    while !condition() {
+        std::thread::sleep(Duration::from_millis(5));
+    }
 }
 
 /// Starts the flaky server, and returns its `http://host:port`.
