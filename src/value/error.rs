@@ -97,7 +97,8 @@ impl<E: fmt::Display> fmt::Display for AllFailed<E> {
 
 impl<E: fmt::Display + fmt::Debug> Error for AllFailed<E> {}
 
-/// A pool could not be built. The message names the setting and its value.
+/// A pool could not be built. The message names the setting and its value. If the operating system
+/// refused a thread, its error is the [`source`](Error::source).
 #[derive(Debug)]
 pub struct BuildError(pub(crate) BuildFault);
 
@@ -132,7 +133,14 @@ impl fmt::Display for BuildError {
     }
 }
 
-impl Error for BuildError {}
+impl Error for BuildError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match &self.0 {
+            BuildFault::Refused { source, .. } => Some(source),
+            _ => None,
+        }
+    }
+}
 
 /// The dependencies of a batch cannot be met. Keys are held in their `Debug` form.
 ///

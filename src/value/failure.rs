@@ -10,7 +10,7 @@ use super::panic::Panic;
 pub type Outcome<T, E = Infallible> = Result<T, Failure<E>>;
 
 /// Why a job has no value.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub enum Cause<E = Infallible> {
     /// The job returned this error, and no retry followed.
     Failed(E),
@@ -36,7 +36,10 @@ pub enum Cause<E = Infallible> {
 /// `String` too. `Failure<io::Error>` converts to [`io::Error`].
 ///
 /// As `E` need not be an error type, a failure has no `source`, and `?` keeps only the message. To
-/// keep the error's type and causes, take it out with [`into_error`](Self::into_error).
+/// keep the error's type and causes, use [`into_boxed`](Self::into_boxed) or
+/// [`into_error`](Self::into_error).
+///
+/// Failures are equal if all their parts are. Panics compare by message.
 ///
 /// ```
 /// use workcrew::{Cause, Pool};
@@ -49,18 +52,34 @@ pub enum Cause<E = Infallible> {
 /// assert_eq!(failure.to_string(), "job 1 failed: invalid digit found in string");
 /// assert!(failure.into_error().is_ok());
 /// ```
+#[derive(PartialEq, Eq)]
 pub struct Failure<E = Infallible>(Box<Details<E>>);
 
 /// Boxed, so that a list of outcomes is hardly larger than a list of values.
+#[derive(PartialEq, Eq)]
 struct Details<E> {
     index: usize,
+    name: Option<Box<str>>,
     attempts: u32,
     cause: Cause<E>,
+    /// The error of an earlier attempt. It is `None` if the cause holds an error.
+    earlier_error: Option<E>,
 }
 
 impl<E> Failure<E> {
     pub(crate) fn new(index: usize, attempts: u32, cause: Cause<E>) -> Self {
-        Self(Box::new(Details { index, attempts, cause }))
+        Self(Box::new(Details { index, name: None, attempts, cause, earlier_error: None }))
+    }
+
+    pub(crate) fn with_name(mut self, name: Option<Box<str>>) -> Self {
+        self.0.name = name;
+        self
+    }
+
+    /// Keeps the error of an earlier attempt, unless the cause holds a later one.
+    pub(crate) fn with_last_error(mut self, error: Option<E>) -> Self {
+        self.0.earlier_error = error.filter(|_| !matches!(self.cause(), Cause::Failed(_)));
+        self
     }
 
     /// The item's position in the input; 0 for a single job.
@@ -72,6 +91,19 @@ impl<E> Failure<E> {
     /// ```
     pub fn index(&self) -> usize {
         self.0.index
+    }
+
+    /// The name that [`name_by`](crate::Batch::name_by) gave the item, if the item was read.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let batch = pool.try_batch(["x"], |text, _| text.parse::<u8>());
+    /// let failure = batch.name_by(|text| text.to_string()).all().unwrap_err();
+    /// assert_eq!(failure.name(), Some("x"));
+    /// assert_eq!(failure.to_string(), "job 0 (x) failed: invalid digit found in string");
+    /// ```
+    pub fn name(&self) -> Option<&str> {
+        self.0.name.as_deref()
     }
 
     /// How many attempts started; 0 if the job never ran.
@@ -107,6 +139,58 @@ impl<E> Failure<E> {
         self.0.cause
     }
 
+    /// The error of the last attempt that returned one, whatever the cause. It tells why a job that
+    /// was cancelled or ran out of time was being retried.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let failure = pool.try_batch([Ok(1), Err("bad")], |item, _| item).all().unwrap_err();
+    /// assert_eq!(failure.last_error(), Some(&"bad"));
+    /// ```
+    pub fn last_error(&self) -> Option<&E> {
+        match self.cause() {
+            Cause::Failed(error) => Some(error),
+            _ => self.0.earlier_error.as_ref(),
+        }
+    }
+
+    /// Converts the [last error](Self::last_error), if there is one, and keeps everything else.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let failure = pool.try_batch([Ok(1), Err("bad")], |item, _| item).all().unwrap_err();
+    /// assert_eq!(failure.map_error(str::len).last_error(), Some(&3));
+    /// ```
+    #[doc(alias = "map_err")]
+    pub fn map_error<F>(self, convert: impl FnOnce(E) -> F) -> Failure<F> {
+        let Details { index, name, attempts, cause, earlier_error } = *self.0;
+        let failure = |cause| Failure::new(index, attempts, cause).with_name(name);
+        let cause = match cause {
+            Cause::Failed(error) => return failure(Cause::Failed(convert(error))),
+            Cause::Panicked(panic) => Cause::Panicked(panic),
+            Cause::Cancelled => Cause::Cancelled,
+            Cause::TimedOut => Cause::TimedOut,
+            Cause::DependencyFailed { index } => Cause::DependencyFailed { index },
+            Cause::InputUnread => Cause::InputUnread,
+        };
+        failure(cause).with_last_error(earlier_error.map(convert))
+    }
+
+    /// An error with the same message, whose [`source`](Error::source) is the
+    /// [last error](Self::last_error).
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// let failure = pool.try_batch(["x"], |text, _| text.parse::<u8>()).all().unwrap_err();
+    /// assert!(failure.into_boxed().source().unwrap().is::<std::num::ParseIntError>());
+    /// ```
+    pub fn into_boxed(self) -> Box<dyn Error + Send + Sync>
+    where
+        E: Into<Box<dyn Error + Send + Sync>>,
+    {
+        Box::new(WithSource(self.map_error(Into::into)))
+    }
+
     /// The job's own error.
     ///
     /// ```
@@ -119,10 +203,9 @@ impl<E> Failure<E> {
     ///
     /// The failure itself, if its cause is not [`Cause::Failed`].
     pub fn into_error(self) -> Result<E, Self> {
-        let Details { index, attempts, cause } = *self.0;
-        match cause {
+        match self.0.cause {
             Cause::Failed(error) => Ok(error),
-            cause => Err(Self::new(index, attempts, cause)),
+            _ => Err(self),
         }
     }
 
@@ -162,17 +245,23 @@ impl<E> Failure<E> {
 
 impl<E: fmt::Debug> fmt::Debug for Failure<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Failure")
-            .field("index", &self.index())
-            .field("attempts", &self.attempts())
-            .field("cause", self.cause())
-            .finish()
+        let Details { index, name, attempts, cause, earlier_error } = &*self.0;
+        let mut fields = f.debug_struct("Failure");
+        fields.field("index", index);
+        if let Some(name) = name {
+            fields.field("name", name);
+        }
+        fields.field("attempts", attempts).field("cause", cause);
+        if let Some(error) = earlier_error {
+            fields.field("last_error", error);
+        }
+        fields.finish()
     }
 }
 
 impl<E: fmt::Display> fmt::Display for Failure<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { index, attempts, cause } = &*self.0;
+        let Details { index, name, attempts, cause, earlier_error } = &*self.0;
         let verb = match cause {
             Cause::Failed(_) => "failed",
             Cause::Panicked(_) => "panicked",
@@ -181,12 +270,17 @@ impl<E: fmt::Display> fmt::Display for Failure<E> {
             Cause::DependencyFailed { .. } => "was skipped",
             Cause::InputUnread => "and later ones were not read",
         };
-        write!(f, "job {index} {verb}")?;
+        match name {
+            Some(name) => write!(f, "job {index} ({name}) {verb}")?,
+            None => write!(f, "job {index} {verb}")?,
+        }
         if *attempts > 1 {
             write!(f, " after {attempts} attempts")?;
         }
         match cause {
-            Cause::Cancelled | Cause::TimedOut | Cause::InputUnread => Ok(()),
+            Cause::Cancelled | Cause::TimedOut | Cause::InputUnread => {
+                earlier_error.iter().try_for_each(|error| write!(f, "; last error: {error:#}"))
+            }
             Cause::Panicked(panic) => write!(f, ": {panic}"),
             Cause::Failed(_) | Cause::DependencyFailed { .. } => write!(f, ": {cause}"),
         }
@@ -209,6 +303,27 @@ impl<E: fmt::Display> fmt::Display for Cause<E> {
 
 impl<E: fmt::Display + fmt::Debug> Error for Failure<E> {}
 
+/// A failure whose error is known to be an [`Error`], and so can be its source.
+struct WithSource(Failure<Box<dyn Error + Send + Sync>>);
+
+impl fmt::Debug for WithSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.0, f)
+    }
+}
+
+impl fmt::Display for WithSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+impl Error for WithSource {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(self.0.last_error()?.as_ref())
+    }
+}
+
 /// The job's own error comes out unchanged; a timeout becomes [`io::ErrorKind::TimedOut`].
 impl From<Failure<io::Error>> for io::Error {
     fn from(failure: Failure<io::Error>) -> Self {
@@ -228,59 +343,38 @@ fn wrap_in_io_error<E: Error + Send + Sync + 'static>(failure: Failure<E>) -> io
     io::Error::new(kind, failure)
 }
 
-/// Why work was stopped from outside.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stop {
-    Cancelled,
-    TimedOut,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Stop {
-    pub(crate) fn failure<E>(self, index: usize, attempts: u32) -> Failure<E> {
-        let cause = match self {
-            Self::Cancelled => Cause::Cancelled,
-            Self::TimedOut => Cause::TimedOut,
-        };
-        Failure::new(index, attempts, cause)
-    }
-}
-
-/// Outcomes counted by kind, as [`Progress`](super::Progress) and [`Stats`](super::Stats) do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Counts {
-    pub(crate) succeeded: usize,
-    pub(crate) failed: usize,
-    pub(crate) cancelled: usize,
-}
-
-impl Counts {
-    pub(crate) fn of<T, E>(outcomes: &[Outcome<T, E>]) -> Self {
-        let mut counts = Self::default();
-        if outcomes.iter().fold(true, |all_ok, outcome| all_ok & outcome.is_ok()) {
-            return Self { succeeded: outcomes.len(), ..counts };
-        }
-        for failure in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
-            *(if failure.is_cancelled() { &mut counts.cancelled } else { &mut counts.failed }) += 1;
-        }
-        Self { succeeded: outcomes.len() - counts.total(), ..counts }
+    fn retried(cause: Cause<&'static str>) -> Failure<&'static str> {
+        Failure::new(4, 2, cause).with_name(Some("a.txt".into())).with_last_error(Some("busy"))
     }
 
-    pub(crate) fn stopped(jobs: usize, stop: Stop) -> Self {
-        match stop {
-            Stop::Cancelled => Self { cancelled: jobs, ..Self::default() },
-            Stop::TimedOut => Self { failed: jobs, ..Self::default() },
-        }
+    #[test]
+    fn a_stopped_job_shows_its_name_and_last_error() {
+        let failure = retried(Cause::TimedOut).into_error().unwrap_err();
+        let message = "job 4 (a.txt) timed out after 2 attempts; last error: busy";
+        assert_eq!(failure.to_string(), message);
+        assert!(["a.txt", "busy"].iter().all(|part| format!("{failure:?}").contains(part)));
+        let boxed = failure.into_boxed();
+        assert_eq!(boxed.to_string(), message);
+        assert_eq!(boxed.source().unwrap().to_string(), "busy");
     }
 
-    pub(crate) fn total(self) -> usize {
-        self.succeeded + self.failed + self.cancelled
+    #[test]
+    fn the_error_in_the_cause_is_the_last() {
+        let failure = retried(Cause::Failed("gone"));
+        assert_eq!(failure.last_error(), Some(&"gone"));
+        assert_eq!(failure.map_error(|error| error), retried(Cause::Failed("gone")));
     }
-}
 
-impl std::ops::AddAssign for Counts {
-    fn add_assign(&mut self, other: Self) {
-        self.succeeded += other.succeeded;
-        self.failed += other.failed;
-        self.cancelled += other.cancelled;
+    #[test]
+    fn panics_compare_by_message() {
+        let literal = retried(Cause::Panicked(Panic::new(Box::new("a"))));
+        let formatted =
+            |text: &str| retried(Cause::Panicked(Panic::new(Box::new(text.to_owned()))));
+        assert_eq!(literal, formatted("a"));
+        assert_ne!(literal, formatted("b"));
     }
 }

@@ -73,5 +73,14 @@ impl fmt::Display for Panic {
     }
 }
 
+/// Compares the messages, so all panics whose payload is not text are equal.
+impl PartialEq for Panic {
+    fn eq(&self, other: &Self) -> bool {
+        self.message() == other.message()
+    }
+}
+
+impl Eq for Panic {}
+
 impl std::panic::UnwindSafe for Panic {}
 impl std::panic::RefUnwindSafe for Panic {}

@@ -19,9 +19,10 @@ impl Priority {
 }
 
 /// How often waiting work may be passed over for higher work before it goes first.
-const PATIENCE: u32 = 64;
+const MAX_PASSES: u32 = 64;
 
-/// Chooses among three lines of waiting work. Arrays are indexed by `Priority as usize`.
+/// Chooses among the priorities that have work waiting. Arrays are indexed by
+/// `Priority as usize`.
 #[derive(Debug, Default)]
 pub(crate) struct Turns {
     passed_over: [u32; 3],
@@ -30,18 +31,18 @@ pub(crate) struct Turns {
 impl Turns {
     /// Whose turn it is, of the priorities that have work waiting.
     pub(crate) fn next(&self, waiting: [bool; 3]) -> Option<Priority> {
-        let mut lines = Priority::ASCENDING.into_iter().filter(|&line| waiting[line as usize]);
-        let starved = lines.clone().find(|&line| self.passed_over[line as usize] >= PATIENCE);
-        starved.or_else(|| lines.next_back())
+        let mut levels = Priority::ASCENDING.into_iter().filter(|&level| waiting[level as usize]);
+        let starved = levels.clone().find(|&level| self.passed_over[level as usize] >= MAX_PASSES);
+        starved.or_else(|| levels.next_back())
     }
 
     /// Notes that `served` took a turn.
     pub(crate) fn record(&mut self, served: Priority, waiting: [bool; 3]) {
-        for line in Priority::ASCENDING {
-            let count = &mut self.passed_over[line as usize];
-            if line == served || !waiting[line as usize] {
+        for level in Priority::ASCENDING {
+            let count = &mut self.passed_over[level as usize];
+            if level == served || !waiting[level as usize] {
                 *count = 0;
-            } else if line < served {
+            } else if level < served {
                 *count += 1;
             }
         }
@@ -53,17 +54,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_lower_line_gets_one_turn_after_its_patience_ends() {
+    fn each_lower_priority_gets_one_turn_after_the_most_passes() {
         let mut turns = Turns::default();
-        let served: Vec<_> = (0..PATIENCE + 3)
+        let served: Vec<_> = (0..MAX_PASSES + 3)
             .map(|_| {
                 let next = turns.next([true; 3]).unwrap();
                 turns.record(next, [true; 3]);
                 next
             })
             .collect();
-        let (first, then) = served.split_at(PATIENCE as usize);
-        assert!(first.iter().all(|&line| line == Priority::High));
+        let (first, then) = served.split_at(MAX_PASSES as usize);
+        assert!(first.iter().all(|&level| level == Priority::High));
         assert_eq!(then, Priority::ASCENDING);
     }
 }

@@ -32,9 +32,16 @@ pub struct Progress {
     pub retries: usize,
     /// Time since the batch started. It stops with the last outcome.
     pub elapsed: Duration,
+    /// Recent seconds for each item, as the bits of an `f64`, which itself is not `Eq`.
+    pub(crate) pace: Option<u64>,
 }
 
 impl Progress {
+    /// Sets the seconds for each item on which [`eta`](Self::eta) is based.
+    pub(crate) fn with_pace(self, per_item: Option<f64>) -> Self {
+        Self { pace: per_item.map(f64::to_bits), ..self }
+    }
+
     /// The finished share, from 0 to 1, if the total is known. An empty batch gives 1.
     ///
     /// ```
@@ -47,7 +54,8 @@ impl Progress {
         self.total.map(|total| if total == 0 { 1.0 } else { self.finished as f64 / total as f64 })
     }
 
-    /// The time left at the average pace so far, once the total is known and an item has finished.
+    /// The time left at the recent pace, once the total is known and an item has finished. Pauses
+    /// do not count, and a run of instant or resumed items at the start soon stops counting.
     ///
     /// ```
     /// # let pool = workcrew::Pool::new(1);
@@ -61,8 +69,8 @@ impl Progress {
         if left == 0 {
             return Some(Duration::ZERO);
         }
-        let seconds = self.elapsed.as_secs_f64() * left as f64 / self.finished as f64;
-        Duration::try_from_secs_f64(seconds).ok()
+        let average = self.elapsed.as_secs_f64() / self.finished as f64;
+        Duration::try_from_secs_f64(self.pace.map_or(average, f64::from_bits) * left as f64).ok()
     }
 }
 
@@ -108,4 +116,10 @@ pub struct Stats {
     pub failed: u64,
     /// Jobs that were cancelled.
     pub cancelled: u64,
+    /// Jobs that panicked. They are part of `failed`.
+    pub panicked: u64,
+    /// Jobs that ended by a timeout or a deadline. They are part of `failed`.
+    pub timed_out: u64,
+    /// Attempts started beyond each job's first.
+    pub retries: u64,
 }

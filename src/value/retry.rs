@@ -1,5 +1,6 @@
 //! The retry policy.
 
+use std::hash::{BuildHasher, RandomState};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -113,7 +114,9 @@ impl Retry {
     pub(crate) fn delay(&self, attempt: u32) -> Duration {
         let (shortest, longest) = self.delay_range(attempt).into_inner();
         let spread = u64::try_from((longest - shortest).as_nanos()).unwrap_or(u64::MAX);
-        shortest + Duration::from_nanos(fastrand::u64(..=spread))
+        // Jobs may seed fastrand's own generator. Each `RandomState` has new keys that no job sets.
+        let mut rng = fastrand::Rng::with_seed(RandomState::new().hash_one(()));
+        shortest + Duration::from_nanos(rng.u64(..=spread))
     }
 }
 
@@ -135,6 +138,18 @@ mod tests {
         let delays: Vec<_> = (7..200).chain([u32::MAX]).map(|n| retry.delay(n)).collect();
         assert!(delays.iter().all(|delay| (32 * MS..=64 * MS).contains(delay)));
         assert!(delays.iter().any(|&delay| delay != delays[0]));
+    }
+
+    #[test]
+    fn jitter_is_independent_of_the_generator_that_jobs_use() {
+        let draw = || {
+            fastrand::seed(42);
+            let delays = [1, 2].map(|attempt| Retry::default().delay(attempt));
+            assert_eq!(fastrand::get_seed(), 42);
+            delays
+        };
+        let [first, second] = [(); 2].map(|()| std::thread::spawn(draw).join().unwrap());
+        assert_ne!(first, second);
     }
 
     #[test]
