@@ -1,17 +1,21 @@
 //! What a running job can ask.
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::terms::{Terms, Timing};
+use super::options::{Options, Timing};
 use crate::primitive::sync::{is_past, now};
-use crate::primitive::timers::Alarm;
 use crate::primitive::token::CancelToken;
 use crate::runtime::pool::Pool;
 use crate::runtime::shared::Shared;
+use crate::runtime::timers::{Action, Timer};
 use crate::value::Cancelled;
+
+/// What has happened to an attempt.
+const TOLD: u8 = 1;
+const TOOK_TOKEN: u8 = 2;
 
 /// A running job's view of itself: which item and attempt it is, and whether it should stop.
 ///
@@ -36,23 +40,24 @@ pub struct JobContext {
     index: usize,
     attempt: u32,
     pub(super) expiry: Option<Instant>,
-    /// Whether the attempt has been told to stop.
-    told: AtomicBool,
-    token: OnceLock<(CancelToken, Option<Alarm>)>,
+    marks: AtomicU8,
+    worker: usize,
+    token: OnceLock<(CancelToken, Option<Timer>)>,
 }
 
 impl JobContext {
     /// One context serves all the items that a worker runs in a row.
-    pub(crate) fn new(pool: Arc<Shared>, terms: &Terms, stop: CancelToken) -> Self {
+    pub(crate) fn new(pool: Arc<Shared>, options: &Options, stop: CancelToken) -> Self {
         Self {
+            worker: pool.id().worker().expect("jobs run on workers"),
             pool: Pool::view(pool),
             stop,
-            tokens: terms.tokens.as_slice().into(),
-            timing: terms.timing,
+            tokens: options.tokens.as_slice().into(),
+            timing: options.timing,
             index: 0,
             attempt: 0,
             expiry: None,
-            told: AtomicBool::new(false),
+            marks: AtomicU8::new(0),
             token: OnceLock::new(),
         }
     }
@@ -67,29 +72,16 @@ impl JobContext {
         self.index = index;
     }
 
-    /// Whether the attempt's result can stand without a closer look.
+    /// Whether the attempt has neither been told to stop nor taken its token.
     #[inline]
-    pub(super) fn is_untouched(&mut self) -> bool {
-        !*self.told.get_mut() && self.expiry.is_none() && self.token.get_mut().is_none()
+    pub(crate) fn is_untouched(&mut self) -> bool {
+        *self.marks.get_mut() == 0
     }
 
     /// Frees the attempt's token and timer, and returns whether it was told to stop.
     pub(super) fn end(&mut self) -> bool {
         self.token.take();
-        std::mem::take(self.told.get_mut())
-    }
-
-    pub(crate) fn has_tokens(&self) -> bool {
-        !self.tokens.is_empty()
-    }
-
-    pub(crate) fn is_timed(&self) -> bool {
-        self.timing.timeout.is_some() || self.timing.deadline.is_some()
-    }
-
-    #[inline]
-    pub(crate) fn has_expired(&self, now: Instant) -> bool {
-        self.expiry.is_some_and(|expiry| now >= expiry)
+        std::mem::take(self.marks.get_mut()) & TOLD != 0
     }
 
     #[inline]
@@ -117,6 +109,17 @@ impl JobContext {
         self.attempt
     }
 
+    /// The number of the worker that runs this attempt, from 0. It is the number that
+    /// [`on_thread_start`](crate::PoolBuilder::on_thread_start) gets.
+    ///
+    /// ```
+    /// # let pool = workcrew::Pool::new(1);
+    /// assert_eq!(pool.job(|ctx| ctx.worker()).submit().join().unwrap(), 0);
+    /// ```
+    pub fn worker(&self) -> usize {
+        self.worker
+    }
+
     /// Asks whether to go on. It costs a few loads, and a clock read under a timeout or deadline.
     ///
     /// ```
@@ -133,7 +136,7 @@ impl JobContext {
     #[inline]
     pub fn check(&self) -> Result<(), Cancelled> {
         if self.is_cancelled() || is_past(self.expiry) {
-            self.told.store(true, Relaxed);
+            self.marks.fetch_or(TOLD, Relaxed);
             return Err(Cancelled);
         }
         Ok(())
@@ -179,7 +182,9 @@ impl JobContext {
         let (token, _) = self.token.get_or_init(|| {
             let token = self.stop.child();
             let fire = token.clone();
-            (token, self.expiry.map(|at| self.pool.shared.timers.set(at, move || fire.cancel())))
+            let fire = Action::Call(Box::new(move || fire.cancel()));
+            self.marks.fetch_or(TOOK_TOKEN, Relaxed);
+            (token, self.expiry.map(|at| self.pool.shared.timers.set(at, fire)))
         });
         if !token.is_cancelled() && (self.is_cancelled() || is_past(self.expiry)) {
             token.cancel();
@@ -188,7 +193,7 @@ impl JobContext {
     }
 
     /// The pool that runs this job. A job may wait for nested work without deadlock, even with one
-    /// worker: its worker runs that work, and nothing else, meanwhile.
+    /// worker: its worker runs what that wait depends on, and nothing else, meanwhile.
     ///
     /// ```
     /// let pool = workcrew::Pool::new(1);

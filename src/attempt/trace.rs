@@ -5,13 +5,23 @@ pub(crate) use off::Origin;
 #[cfg(feature = "tracing")]
 pub(crate) use on::Origin;
 
+/// The attempt that an event is about.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "tracing"), expect(dead_code))]
+pub(crate) struct Subject<'n> {
+    pub(crate) index: usize,
+    pub(crate) attempt: u32,
+    pub(crate) name: Option<&'n str>,
+}
+
 #[cfg(feature = "tracing")]
 mod on {
     use std::time::Duration;
 
     use tracing::subscriber::NoSubscriber;
-    use tracing::{Dispatch, Span, dispatcher};
+    use tracing::{Dispatch, Span, dispatcher, error, info, warn};
 
+    use super::Subject;
     use crate::primitive::unwind::contain;
     use crate::value::Cause;
 
@@ -39,27 +49,32 @@ mod on {
             }
         }
 
-        pub(crate) fn retrying<E>(
+        pub(crate) fn retrying(
             &self,
-            index: usize,
-            attempt: u32,
-            cause: &Cause<E>,
+            Subject { index, attempt, name }: Subject<'_>,
             delay: Duration,
         ) {
-            self.failed(index, attempt, cause);
-            self.emit(|| tracing::info!(target: "workcrew", index, attempt, ?delay, "job will be retried"));
+            self.emit(
+                || info!(target: "workcrew", index, attempt, name, ?delay, "job will be retried"),
+            );
         }
 
-        pub(crate) fn failed<E>(&self, index: usize, attempt: u32, cause: &Cause<E>) {
-            self.emit(|| match cause {
+        pub(crate) fn failed<E>(
+            &self,
+            Subject { index, attempt, name }: Subject<'_>,
+            cause: &Cause<E>,
+        ) {
+            match cause {
                 Cause::TimedOut => {
-                    tracing::warn!(target: "workcrew", index, attempt, "job timed out")
+                    self.emit(|| warn!(target: "workcrew", index, attempt, name, "job timed out"));
                 }
                 Cause::Panicked(panic) => {
-                    tracing::error!(target: "workcrew", index, attempt, %panic, "job panicked");
+                    self.emit(
+                        || error!(target: "workcrew", index, attempt, name, %panic, "job panicked"),
+                    );
                 }
                 _ => {}
-            });
+            }
         }
 
         /// The subscriber is user code.
@@ -73,6 +88,7 @@ mod on {
 mod off {
     use std::time::Duration;
 
+    use super::Subject;
     use crate::value::Cause;
 
     pub(crate) struct Origin;
@@ -91,8 +107,8 @@ mod off {
             f()
         }
 
-        pub(crate) fn retrying<E>(&self, _: usize, _: u32, _: &Cause<E>, _: Duration) {}
+        pub(crate) fn retrying(&self, _: Subject<'_>, _: Duration) {}
 
-        pub(crate) fn failed<E>(&self, _: usize, _: u32, _: &Cause<E>) {}
+        pub(crate) fn failed<E>(&self, _: Subject<'_>, _: &Cause<E>) {}
     }
 }

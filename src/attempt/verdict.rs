@@ -1,136 +1,170 @@
-//! Runs an attempt, and decides what it comes to.
+//! Decides what an attempt comes to.
 
 use std::time::{Duration, Instant};
 
 use super::context::JobContext;
-use super::terms::Rules;
-use super::trace::Origin;
+use super::options::Hooks;
+use super::trace::{Origin, Subject};
 use crate::primitive::sync::now;
 use crate::primitive::unwind::{catch, discard};
 use crate::value::{Cause, Failure, Outcome, Panic};
 
+/// What a job returned, unless it panicked.
+pub(crate) type Returned<T, E> = Result<Result<T, E>, Panic>;
+
 pub(crate) enum Verdict<X, T, E> {
-    Settle(Outcome<T, E>),
+    Success(T),
+    Failure(Cause<E>),
     /// Try this copy of the item at that time.
     Retry(X, Instant),
 }
 
+pub(crate) struct Ruling<X, T, E> {
+    pub(crate) verdict: Verdict<X, T, E>,
+    /// The job's error, if it returned one that is not in the verdict.
+    pub(crate) error: Option<E>,
+    /// Whether an adaptive limit should fall.
+    pub(crate) overloaded: bool,
+}
+
 /// Runs a job that has no options and no context, so only a panic can change its result.
 #[inline]
-pub(crate) fn run_plain<T, E>(
-    origin: &Origin,
-    job: impl FnOnce() -> Result<T, E>,
-) -> Outcome<T, E> {
-    let cause = match catch(|| origin.enter(job)) {
-        Ok(Ok(value)) => return Ok(value),
-        Ok(Err(error)) => Cause::Failed(error),
-        Err(panic) => Cause::Panicked(panic),
-    };
-    Err(fail(origin, 0, 1, cause))
+pub(crate) fn run_plain<T>(origin: &Origin, job: impl FnOnce() -> T) -> Outcome<T> {
+    catch(|| origin.enter(job)).map_err(|panic| {
+        let cause = Cause::Panicked(panic);
+        origin.failed(Subject { index: 0, attempt: 1, name: None }, &cause);
+        Failure::new(0, 1, cause)
+    })
 }
 
-/// Runs one attempt of `job` on `item`. Never unwinds. `clone` is that of `rules`, apart so that
-/// a caller can make it a constant.
-#[inline(always)]
-pub(crate) fn run_attempt<X, T, E>(
-    rules: &Rules<'_, X, E>,
-    clone: Option<fn(&X) -> X>,
-    ctx: &mut JobContext,
-    item: X,
-    job: impl FnOnce(X, &JobContext) -> Result<T, E>,
-) -> Verdict<X, T, E> {
-    let mut spare = None;
-    let result = catch(|| {
-        if let (Some(clone), Some(retry)) = (clone, &ctx.timing.retry) {
-            spare = retry.follows_error(ctx.attempt()).then(|| clone(&item));
-        }
-        rules.origin.enter(|| job(item, ctx))
-    });
-    match result {
-        Ok(Ok(value)) if ctx.is_untouched() => {
-            discard(spare);
-            Verdict::Settle(Ok(value))
-        }
-        result => judge(rules, ctx, spare, result),
-    }
+/// A copy of `item`, if this attempt could be followed by another. Runs user code.
+#[inline]
+pub(crate) fn spare<X, E>(hooks: &Hooks<'_, X, E>, ctx: &JobContext, item: &X) -> Option<X> {
+    let (clone, retry) = (hooks.clone?, ctx.timing.retry?);
+    retry.follows_error(ctx.attempt()).then(|| clone(item))
 }
 
-#[cold]
-#[inline(never)]
-fn judge<X, T, E>(
-    rules: &Rules<'_, X, E>,
+/// Ends the attempt of `ctx`. `is_adaptive` says whether a limit wants to know of an overload even
+/// if no retry can follow. Never unwinds.
+pub(crate) fn judge<X, T, E>(
+    hooks: &Hooks<'_, X, E>,
     ctx: &mut JobContext,
+    (name, is_adaptive): (Option<&str>, bool),
     spare: Option<X>,
-    result: Result<Result<T, E>, Panic>,
-) -> Verdict<X, T, E> {
-    let mut cause = match interpret(ctx, result) {
+    returned: Returned<T, E>,
+) -> Ruling<X, T, E> {
+    let (mut cause, mut error) = match interpret(ctx, returned) {
         Ok(value) => {
             discard(spare);
-            return Verdict::Settle(Ok(value));
+            return Ruling { verdict: Verdict::Success(value), error: None, overloaded: false };
         }
-        Err(cause) => cause,
+        Err(failure) => failure,
     };
-    if let Some(item) = spare {
-        let restart = catch(|| {
-            let delay = retry_delay(rules, ctx, &cause)?;
-            ctx.timing.restart(now(), delay).map(|at| (at, delay))
-        });
-        match restart {
-            Ok(Some((at, delay))) => {
-                rules.origin.retrying(ctx.index(), ctx.attempt(), &cause, delay);
-                discard(cause);
-                return Verdict::Retry(item, at);
-            }
-            Ok(None) => {}
-            Err(panic) => discard(std::mem::replace(&mut cause, Cause::Panicked(panic))),
+    let subject = Subject { index: ctx.index(), attempt: ctx.attempt(), name };
+    let mut overloaded = false;
+    let restart = catch(|| {
+        overloaded = (spare.is_some() || is_adaptive) && is_transient(hooks, &cause);
+        let delay = retry_delay(hooks, ctx, &cause, overloaded && spare.is_some())?;
+        ctx.timing.restart(now(), delay).map(|at| (at, delay))
+    });
+    let restart = restart.unwrap_or_else(|panic| {
+        if let Cause::Failed(own) = std::mem::replace(&mut cause, Cause::Panicked(panic)) {
+            error = Some(own);
         }
-        discard(item);
-    }
-    Verdict::Settle(Err(fail(&rules.origin, ctx.index(), ctx.attempt(), cause)))
+        None
+    });
+    hooks.origin.failed(subject, &cause);
+    let verdict = match (spare, restart) {
+        (Some(item), Some((at, delay))) => {
+            hooks.origin.retrying(subject, delay);
+            if let Cause::Failed(own) = cause {
+                error = Some(own);
+            }
+            Verdict::Retry(item, at)
+        }
+        (spare, _) => {
+            discard(spare);
+            Verdict::Failure(cause)
+        }
+    };
+    Ruling { verdict, error, overloaded }
 }
 
 /// Weighs what the job returned against the time and against what it was told.
 fn interpret<T, E>(
     ctx: &mut JobContext,
-    result: Result<Result<T, E>, Panic>,
-) -> Result<T, Cause<E>> {
+    returned: Returned<T, E>,
+) -> Result<T, (Cause<E>, Option<E>)> {
     let told = ctx.end();
-    let late = ctx.expiry.map(|_| now()).filter(|&now| ctx.has_expired(now));
+    let late = ctx.expiry.map(|_| now()).filter(|&now| Some(now) >= ctx.expiry);
     let cutoff = late.and_then(|_| ctx.timing.cutoff(ctx.expiry, ctx.attempt()));
-    let cut_off = cutoff.is_some() && late >= cutoff;
-    let cause = match result {
-        // The collector may have reported this already, so nothing can overrule it.
-        _ if cut_off => Cause::TimedOut,
-        Err(panic) => return Err(Cause::Panicked(panic)),
+    let stopped = if late.is_some() { Cause::TimedOut } else { Cause::Cancelled };
+    match returned {
+        // The collector may have reported this already, so nothing can overrule it or add to it.
+        _ if cutoff.is_some() && late >= cutoff => {
+            discard(returned);
+            Err((Cause::TimedOut, None))
+        }
+        Err(panic) => Err((Cause::Panicked(panic), None)),
         // Even if late: the retry that would follow must not repeat a success.
-        Ok(Ok(value)) if !told => return Ok(value),
-        _ if late.is_some() => Cause::TimedOut,
-        Ok(Err(error)) if !told => return Err(Cause::Failed(error)),
-        _ => Cause::Cancelled,
-    };
-    discard(result);
-    Err(cause)
+        Ok(Ok(value)) if !told => Ok(value),
+        Ok(Ok(value)) => {
+            discard(value);
+            Err((stopped, None))
+        }
+        Ok(Err(error)) if told || late.is_some() => Err((stopped, Some(error))),
+        Ok(Err(error)) => Err((Cause::Failed(error), None)),
+    }
 }
 
-/// The delay before the next attempt, if `cause` deserves one. Runs user code.
+/// Whether the same attempt might succeed later. Runs user code.
+fn is_transient<X, E>(hooks: &Hooks<'_, X, E>, cause: &Cause<E>) -> bool {
+    match cause {
+        Cause::Failed(error) => hooks.retry_if.as_ref().is_none_or(|accepts| accepts(error)),
+        cause => matches!(cause, Cause::TimedOut),
+    }
+}
+
+/// The delay before the next attempt, if one `may_follow`. Runs user code.
 fn retry_delay<X, E>(
-    rules: &Rules<'_, X, E>,
+    hooks: &Hooks<'_, X, E>,
     ctx: &JobContext,
     cause: &Cause<E>,
+    may_follow: bool,
 ) -> Option<Duration> {
-    let (retry, attempt) = (ctx.timing.retry?, ctx.attempt());
+    let (retry, attempt) = (ctx.timing.retry.filter(|_| may_follow)?, ctx.attempt());
     let exact = match cause {
-        Cause::Failed(error) if rules.retry_if.as_ref().is_none_or(|allows| allows(error)) => {
-            rules.retry_after.as_ref().and_then(|after| after(error, attempt))
-        }
-        Cause::TimedOut if retry.follows_timeout(attempt) => None,
+        Cause::Failed(error) => hooks.retry_after.as_ref().and_then(|after| after(error, attempt)),
+        _ if retry.follows_timeout(attempt) => None,
         _ => return None,
     };
     Some(exact.unwrap_or_else(|| retry.delay(attempt)))
 }
 
-#[cold]
-fn fail<E>(origin: &Origin, index: usize, attempt: u32, cause: Cause<E>) -> Failure<E> {
-    origin.failed(index, attempt, &cause);
-    Failure::new(index, attempt, cause)
+/// The error of a job's last attempt that returned one.
+pub(crate) struct LastError<E>(Option<E>);
+
+impl<E> Default for LastError<E> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<E> LastError<E> {
+    /// Keeps `error` if there is one. Drop the result with no lock held.
+    #[must_use]
+    pub(crate) fn update(&mut self, error: Option<E>) -> Self {
+        Self(error.and_then(|error| self.0.replace(error)))
+    }
+
+    pub(crate) fn failure(&mut self, index: usize, attempts: u32, cause: Cause<E>) -> Failure<E> {
+        let error = self.0.take_if(|_| !matches!(cause, Cause::Failed(_)));
+        Failure::new(index, attempts, cause).with_last_error(error)
+    }
+}
+
+impl<E> Drop for LastError<E> {
+    fn drop(&mut self) {
+        discard(self.0.take());
+    }
 }

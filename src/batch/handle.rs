@@ -5,29 +5,31 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::board::Goal;
-use super::engine::{Audience, Gathered, Outlet};
+use super::consumer::Consumer;
+use super::sink::{self, Goal, Interest, Segment};
 use crate::primitive::sync::after;
+use crate::runtime::work::Signal;
 use crate::value::{AllFailed, Failure, Outcome, Progress};
 
 /// A batch that runs in the background, from [`Batch::spawn`](crate::Batch::spawn).
 ///
 /// The four ways to join it block, resume it if it is paused, and raise any panic of its input,
 /// key functions or progress callback once its jobs have ended. A job's own panic is an outcome.
-/// On a worker of the same pool they run the batch's items meanwhile, and return between items.
+/// On a worker they run the batch's items meanwhile; those that can return early do so only if no
+/// worker is idle, and return between items.
 ///
 /// Dropping the handle resumes the batch and lets it go on; its results are dropped as they come.
 pub struct Handle<T, E = Infallible> {
-    batch: Arc<dyn Outlet<T, E>>,
+    batch: Arc<dyn Consumer<T, E>>,
     joined: bool,
 }
 
 impl<T, E> Handle<T, E> {
-    pub(crate) fn new(batch: Arc<dyn Outlet<T, E>>) -> Self {
+    pub(crate) fn new(batch: Arc<dyn Consumer<T, E>>) -> Self {
         Self { batch, joined: false }
     }
 
-    fn join(mut self, goal: Option<Goal>) -> Result<Gathered<T, E>, Outcome<T, E>> {
+    fn join(mut self, goal: Option<Goal>) -> Result<Vec<Segment<T, E>>, Outcome<T, E>> {
         let result = self.batch.join(goal);
         self.joined = true;
         result
@@ -42,7 +44,7 @@ impl<T, E> Handle<T, E> {
     /// ```
     #[doc(alias = "allSettled")]
     pub fn join_all(self) -> Vec<Outcome<T, E>> {
-        self.join(None).map_or_else(|_| unreachable!("there is no goal"), Gathered::into_outcomes)
+        self.join(None).map_or_else(|_| unreachable!("there is no goal"), sink::into_outcomes)
     }
 
     /// Waits for all values, in input order.
@@ -58,7 +60,7 @@ impl<T, E> Handle<T, E> {
     /// scope or the drop of the pool still waits.
     pub fn try_join_all(self) -> Result<Vec<T>, Failure<E>> {
         match self.join(Some(Goal::Failure)) {
-            Ok(all) => Ok(all.into_values()),
+            Ok(all) => Ok(sink::into_values(all)),
             Err(outcome) => outcome.map(|_| unreachable!("the goal is a failure")),
         }
     }
@@ -78,9 +80,9 @@ impl<T, E> Handle<T, E> {
     /// If nothing succeeds: every failure, in input order.
     pub fn any(self) -> Result<T, AllFailed<E>> {
         match self.join(Some(Goal::Success)) {
-            Ok(all) => {
-                Err(AllFailed(all.into_outcomes().into_iter().filter_map(Result::err).collect()))
-            }
+            Ok(all) => Err(AllFailed(
+                sink::into_outcomes(all).into_iter().filter_map(Result::err).collect(),
+            )),
             Err(outcome) => outcome.map_err(|_| unreachable!("the goal is a success")),
         }
     }
@@ -109,7 +111,7 @@ impl<T, E> Handle<T, E> {
     /// assert_eq!(handle.join_all().len(), 100);
     /// ```
     pub fn cancel(&self) {
-        self.batch.halt();
+        self.batch.signal(Signal::Cancel);
     }
 
     /// Stops new starts, without waiting for running items. Timeouts and the deadline keep running.
@@ -136,7 +138,7 @@ impl<T, E> Handle<T, E> {
 
     /// Where the batch stands now. It does not block; [`pause`](Self::pause) has an example.
     pub fn progress(&self) -> Progress {
-        self.batch.progress()
+        self.batch.progress(true)
     }
 
     /// Whether [`join_all`](Self::join_all) would return at once. [`pause`](Self::pause) has an example.
@@ -147,24 +149,26 @@ impl<T, E> Handle<T, E> {
     /// Blocks until the batch has finished or `limit` has passed, and returns whether it has
     /// finished. It neither cancels nor resumes; [`pause`](Self::pause) has an example.
     ///
-    /// On a worker of the same pool it runs items, and so may overstay `limit` by one of them. A
-    /// zero limit only polls.
+    /// On a worker of the same pool it leaves the items to idle workers. If there is none, it runs
+    /// items itself, and may then overstay `limit` by one of them. A zero limit only polls.
     pub fn wait_timeout(&self, limit: Duration) -> bool {
-        self.batch.wait(after(limit))
+        self.batch.wait_finished(after(limit))
     }
 }
 
 impl<T, E> Drop for Handle<T, E> {
     fn drop(&mut self) {
         if !self.joined {
-            self.batch.detach(Audience::Left);
+            self.batch.detach(Segment::default(), Interest::Gone);
         }
     }
 }
 
 impl<T, E> fmt::Debug for Handle<T, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Handle").field("progress", &self.progress()).finish_non_exhaustive()
+        f.debug_struct("Handle")
+            .field("progress", &self.batch.progress(false))
+            .finish_non_exhaustive()
     }
 }
 

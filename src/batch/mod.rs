@@ -1,11 +1,26 @@
-//! Batches. From the bottom up: [`run`] and [`admission`], the [`input`] side, the [`board`] that
-//! tracks every item, the [`engine`] that puts it behind a lock, and the public handles.
+//! Batches. An item comes from the [`source`], waits in [`admission`], runs in a chunk of the
+//! [`executor`], and leaves its outcome in the [`sink`]; the [`window`] bounds how many are held.
+//!
+//! The [`scheduler`] moves items between those parts, and [`shared`] puts it behind a lock. The
+//! threads that take that lock are the [`worker`]s, the [`reader`], the [`reporter`] and the
+//! [`consumer`], which is a [`handle`] or a [`stream`].
 
 pub(crate) mod admission;
-pub(crate) mod board;
-pub(crate) mod engine;
+mod buffer;
+pub(crate) mod consumer;
+pub(crate) mod context;
+mod deferred;
+pub(crate) mod executor;
 pub(crate) mod handle;
-pub(crate) mod input;
-pub(crate) mod routine;
-pub(crate) mod run;
+pub(crate) mod item;
+mod progress;
+pub(crate) mod reader;
+pub(crate) mod reporter;
+pub(crate) mod scheduler;
+pub(crate) mod shared;
+pub(crate) mod sink;
+pub(crate) mod source;
 pub(crate) mod stream;
+mod table;
+mod window;
+mod worker;

@@ -3,37 +3,35 @@
 use std::convert::Infallible;
 use std::fmt;
 use std::iter::FusedIterator;
-use std::ops::Range;
 use std::sync::Arc;
-use std::task::{Poll, ready};
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use super::engine::{Audience, Outlet};
+use super::consumer::Consumer;
+use super::sink::{Interest, Segment};
 use crate::primitive::sync::after;
+use crate::runtime::work::Signal;
 use crate::value::{Outcome, Progress};
 
 /// The outcomes of a batch in input order, from [`Batch::stream`](crate::Batch::stream).
 ///
 /// The batch runs ahead of the consumer by no more than its [`window`](crate::Batch::window).
-/// `next` blocks until the next outcome is there; on a worker of the same pool it runs items
-/// meanwhile. A job's panic is an outcome. A panic of the input, a key function or the progress
+/// `next` blocks until the next outcome is there; on a worker it runs items meanwhile, if no
+/// other worker is idle. A job's panic is an outcome. A panic of the input, a key function or the progress
 /// callback is raised by `next`, once the jobs have ended.
 ///
 /// Dropping the stream cancels the rest, without waiting for running jobs or for a blocked read.
 #[must_use = "dropping a stream cancels its batch"]
 pub struct Stream<'a, T, E = Infallible> {
-    batch: Arc<dyn Outlet<T, E> + 'a>,
-    /// Outcomes taken from the batch together, and their indices.
-    taken: std::vec::IntoIter<Outcome<T, E>>,
-    indices: Range<usize>,
-    /// Of those, the ones that the window still counts.
-    counted: Range<usize>,
-    on_drop: Audience,
+    batch: Arc<dyn Consumer<T, E> + 'a>,
+    /// Outcomes that were taken from the batch together.
+    taken: Segment<T, E>,
+    on_drop: Interest,
 }
 
 impl<'a, T, E> Stream<'a, T, E> {
-    pub(crate) fn new(batch: Arc<dyn Outlet<T, E> + 'a>, on_drop: Audience) -> Self {
-        Self { batch, taken: Vec::new().into_iter(), indices: 0..0, counted: 0..0, on_drop }
+    pub(crate) fn new(batch: Arc<dyn Consumer<T, E> + 'a>, on_drop: Interest) -> Self {
+        Self { batch, taken: Segment::default(), on_drop }
     }
 
     #[inline]
@@ -41,10 +39,10 @@ impl<'a, T, E> Stream<'a, T, E> {
         &mut self,
         deadline: impl FnOnce() -> Option<Instant>,
     ) -> Poll<Option<(usize, Outcome<T, E>)>> {
-        if self.indices.is_empty() {
-            ready!(self.refill(deadline()));
+        match self.taken.next() {
+            Some(next) => Poll::Ready(Some(next)),
+            None => self.refill(deadline()).map(|()| self.taken.next()),
         }
-        Poll::Ready(self.indices.next().zip(self.taken.next()))
     }
 
     #[inline]
@@ -57,13 +55,7 @@ impl<'a, T, E> Stream<'a, T, E> {
 
     #[cold]
     fn refill(&mut self, deadline: Option<Instant>) -> Poll<()> {
-        if let Some(segment) = ready!(self.batch.next(std::mem::take(&mut self.counted), deadline))
-        {
-            self.indices = segment.indices();
-            self.counted = self.indices.start + 1..self.indices.end;
-            self.taken = segment.into_vec().into_iter();
-        }
-        Poll::Ready(())
+        self.batch.next(deadline).map(|segment| self.taken = segment.unwrap_or_default())
     }
 
     /// Yields the remaining outcomes as they complete, each with its input position.
@@ -91,13 +83,13 @@ impl<'a, T, E> Stream<'a, T, E> {
     /// assert_eq!(stream.count(), 100);
     /// ```
     pub fn cancel(&self) {
-        self.batch.halt();
+        self.batch.signal(Signal::Cancel);
     }
 
     /// Where the batch stands now, counting finished items whether or not they were delivered.
     /// [`cancel`](Self::cancel) has an example.
     pub fn progress(&self) -> Progress {
-        self.batch.progress()
+        self.batch.progress(true)
     }
 
     /// Like `next`, but gives [`Poll::Pending`] after `limit`. It cancels nothing, and a zero limit
@@ -132,14 +124,15 @@ impl<T, E> FusedIterator for Stream<'_, T, E> {}
 
 impl<T, E> Drop for Stream<'_, T, E> {
     fn drop(&mut self) {
-        self.batch.give_back(std::mem::take(&mut self.taken), self.on_drop);
-        self.batch.detach(self.on_drop);
+        self.batch.detach(std::mem::take(&mut self.taken), self.on_drop);
     }
 }
 
 impl<T, E> fmt::Debug for Stream<'_, T, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stream").field("progress", &self.progress()).finish_non_exhaustive()
+        f.debug_struct("Stream")
+            .field("progress", &self.batch.progress(false))
+            .finish_non_exhaustive()
     }
 }
 

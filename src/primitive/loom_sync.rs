@@ -12,11 +12,15 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{TryRecvError, TrySendError};
 use loom::cell::UnsafeCell;
-pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
+pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
 pub(crate) use loom::thread;
 pub(crate) use loom::thread::yield_now as relax;
 
-pub(crate) const NAP: Duration = Duration::ZERO;
+/// A poll never sleeps here, and lets the other threads run instead.
+pub(crate) fn poll_deadline() -> Option<Instant> {
+    relax();
+    Some(now())
+}
 
 macro_rules! modelled_thread_local {
     (static $name:ident: $kind:ty = const { $value:expr };) => {
@@ -49,11 +53,11 @@ pub(crate) fn lock_eagerly<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Fails the model if two accesses to a slot are not ordered.
-pub(crate) struct Witness(Vec<UnsafeCell<()>>);
+pub(crate) struct AccessCheck(Vec<UnsafeCell<()>>);
 
-impl Witness {
+impl AccessCheck {
     pub(crate) fn new(slots: usize) -> Self {
-        Self((0..slots).map(|_| UnsafeCell::new(())).collect())
+        Self((0..slots.min(64)).map(|_| UnsafeCell::new(())).collect())
     }
 
     pub(crate) fn access(&self, slots: Range<usize>) {

@@ -7,15 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 
-/// About what sleeping and being woken costs the two threads.
-const PATIENCE: Duration = Duration::from_micros(20);
-/// A yield that takes longer has let another thread run.
-const LONE_YIELD: Duration = Duration::from_nanos(1000);
-/// A yield that takes longer has given a busy thread a whole time slice.
-const LOST_SLICE: Duration = Duration::from_micros(500);
-/// How many waits go without yielding after that.
-const WARY_WAITS: u32 = 64;
-const SPINS: u32 = 32;
+use crate::tuning::{LONG_YIELD, SHORT_YIELD, SPIN_TIME, SPINS, WAITS_WITHOUT_YIELD};
 
 /// What this thread's last yield said about its core.
 #[derive(Clone, Copy)]
@@ -45,13 +37,13 @@ pub(crate) fn spin_until(mut ready: impl FnMut() -> bool) -> bool {
     }
     let start = Instant::now();
     let mut last = start;
-    while last - start < PATIENCE {
+    while last - start < SPIN_TIME {
         yield_now();
         let before = std::mem::replace(&mut last, Instant::now());
         CORE.set(match last - before {
-            took if took < LONE_YIELD => Core::Own,
-            took if took < LOST_SLICE => Core::Shared,
-            _ => Core::Contested(WARY_WAITS),
+            took if took < SHORT_YIELD => Core::Own,
+            took if took < LONG_YIELD => Core::Shared,
+            _ => Core::Contested(WAITS_WITHOUT_YIELD),
         });
         if ready() {
             return true;

@@ -46,8 +46,8 @@ pub(crate) fn sleep<T>(
 #[cfg(not(all(test, loom)))]
 mod real {
     pub(crate) use std::hint::spin_loop as relax;
-    pub(crate) use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
-    use std::time::{Duration, Instant};
+    pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
+    use std::time::Instant;
     pub(crate) use std::{thread, thread_local};
 
     pub(crate) use crossbeam_channel::{Receiver, Sender, bounded};
@@ -55,18 +55,20 @@ mod real {
 
     pub(crate) use crate::primitive::spin::{idle_for, lock_eagerly, spin_until};
 
-    /// How long a thread waits for a worthwhile amount of work before it asks to be woken for any.
-    pub(crate) const NAP: Duration = Duration::from_millis(1);
-
     #[inline]
     pub(crate) fn now() -> Instant {
         Instant::now()
     }
 
-    /// Shows accesses through raw pointers to loom. Nothing in a real build.
-    pub(crate) struct Witness;
+    /// The deadline of a wait that ends only so that the waiter can look again.
+    pub(crate) fn poll_deadline() -> Option<Instant> {
+        super::after(crate::tuning::POLL_INTERVAL)
+    }
 
-    impl Witness {
+    /// Shows accesses through raw pointers to loom. Nothing in a real build.
+    pub(crate) struct AccessCheck;
+
+    impl AccessCheck {
         pub(crate) fn new(_slots: usize) -> Self {
             Self
         }

@@ -12,8 +12,10 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use slab::Slab;
+
 use super::event::Event;
-use super::roster::{Place, Roster};
+use super::remove_entry;
 use super::sync::{Acquire, AtomicBool, Mutex, Release, after};
 use super::unwind::contain;
 
@@ -37,9 +39,9 @@ pub struct CancelToken(Arc<Node>);
 #[derive(Default)]
 struct Node {
     cancelled: AtomicBool,
-    listeners: Mutex<Roster<Listener>>,
+    listeners: Mutex<Slab<Listener>>,
     fired: Event,
-    parent: Option<(Arc<Node>, Place)>,
+    parent: Option<(Arc<Node>, usize)>,
 }
 
 enum Listener {
@@ -99,10 +101,10 @@ impl CancelToken {
             let listeners = {
                 let mut listeners = node.listeners.lock();
                 node.cancelled.store(true, Release); // Invariant 1.
-                listeners.take_all()
+                std::mem::take(&mut *listeners)
             };
             node.fired.notify();
-            for listener in listeners {
+            for (_, listener) in listeners {
                 match listener {
                     Listener::Child(child) => nodes.extend(child.upgrade()),
                     Listener::Hook(hook) => hooks.push(hook),
@@ -156,8 +158,8 @@ impl Drop for Node {
     fn drop(&mut self) {
         // Invariant 3: unlink a chain of ancestors in a loop.
         let mut link = self.parent.take();
-        while let Some((parent, place)) = link {
-            parent.listeners.lock().remove(place);
+        while let Some((parent, key)) = link {
+            remove_entry(&mut parent.listeners.lock(), key);
             link = Arc::into_inner(parent).and_then(|mut parent| parent.parent.take());
         }
     }
@@ -168,12 +170,12 @@ impl Drop for Node {
 /// Dropping it frees the hook, but does not hold back a `cancel` that has already begun.
 #[derive(Debug)]
 #[must_use = "the hook is removed when the guard is dropped"]
-pub struct CancelGuard(Option<(CancelToken, Place)>);
+pub struct CancelGuard(Option<(CancelToken, usize)>);
 
 impl Drop for CancelGuard {
     fn drop(&mut self) {
-        if let Some((token, place)) = &self.0 {
-            let hook = token.0.listeners.lock().remove(*place);
+        if let Some((token, key)) = &self.0 {
+            let hook = remove_entry(&mut token.0.listeners.lock(), *key);
             drop(hook);
         }
     }

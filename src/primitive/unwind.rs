@@ -1,6 +1,7 @@
 //! Panic guards. All user code runs inside one of these, destructors included.
 
 use std::mem;
+use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::value::Panic;
@@ -40,4 +41,34 @@ fn drop_payload(mut panic: Panic) {
         }
     }
     mem::forget(panic);
+}
+
+/// A user's value that is kept among others, and so must not unwind when it is dropped.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Guarded<T>(Option<T>);
+
+impl<T> Guarded<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+}
+
+impl<T> Deref for Guarded<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("it has not been dropped")
+    }
+}
+
+impl<T> DerefMut for Guarded<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.0.as_mut().expect("it has not been dropped")
+    }
+}
+
+impl<T> Drop for Guarded<T> {
+    fn drop(&mut self) {
+        discard(self.0.take());
+    }
 }

@@ -9,11 +9,11 @@ use super::pool::Pool;
 use super::shared::Shared;
 use crate::primitive::sync::thread;
 use crate::primitive::unwind::{catch, contain, discard};
+use crate::tuning::DEFAULT_QUEUE_CAPACITY;
 use crate::value::{BuildError, BuildFault};
 
 const MAX_WORKERS: usize = 1 << 16;
 const MAX_QUEUE: usize = 1 << 22;
-const DEFAULT_QUEUE: usize = 4096;
 
 type Hook = Arc<dyn Fn(usize) + Send + Sync>;
 
@@ -77,7 +77,7 @@ impl Default for PoolBuilder {
         Self {
             workers: None,
             stack_size: None,
-            queue_capacity: DEFAULT_QUEUE,
+            queue_capacity: DEFAULT_QUEUE_CAPACITY,
             thread_name: "workcrew".to_owned(),
             on_start: None,
             on_stop: None,
@@ -104,8 +104,9 @@ impl PoolBuilder {
         Self { stack_size: Some(bytes), ..self }
     }
 
-    /// How many single jobs may wait for their first start before `submit` blocks, from 1 to
-    /// 2<sup>22</sup>. The default is at least 1,024. Batches have their own window instead.
+    /// How many single jobs of one priority may wait before `submit` blocks, from 1 to
+    /// 2<sup>22</sup>. Jobs that wait for a retry, a limit or a delay count too. The default is at
+    /// least 1,024. Batches have their own window instead.
     ///
     /// ```
     /// let builder = workcrew::Pool::builder().queue_capacity(100);
@@ -201,15 +202,15 @@ impl PoolBuilder {
             builder = builder.stack_size(bytes);
         }
         let shared = Arc::clone(&pool.shared);
-        shared.census.thread_started();
+        shared.registry.thread_started();
         let spawned = builder.spawn(move || {
             shared.id().adopt_thread(role);
             contain(|| body(&shared));
-            shared.census.thread_ended();
+            shared.registry.thread_ended();
         });
         let workers = pool.shared.workers;
         let thread = spawned.map_err(|source| {
-            pool.shared.census.thread_ended();
+            pool.shared.registry.thread_ended();
             BuildFault::Refused { thread: name, workers, stack_size, source }
         })?;
         pool.threads.get_or_insert_default().push(thread);
@@ -230,7 +231,7 @@ fn work(
             return discard(panic);
         }
     }
-    pool.serve();
+    pool.serve(worker);
     if let Some(hook) = stop {
         hook(worker);
     }

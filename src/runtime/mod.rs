@@ -1,15 +1,19 @@
-//! The threads of a pool and what they share. It runs [`Work`](shared::Work), and knows nothing of
+//! The threads of a pool and what they share. It runs [`Work`](work::Work), and knows nothing of
 //! tasks or batches.
 
 pub(crate) mod builder;
-pub(crate) mod census;
+pub(crate) mod capacity;
+mod counter;
 pub(crate) mod current;
-mod idle;
-mod lane;
-pub(crate) mod latch;
+mod fifo;
+mod offers;
 pub(crate) mod pool;
-mod queue;
-pub(crate) mod rate;
-mod room;
+pub(crate) mod queue;
+pub(crate) mod registry;
+pub(crate) mod scope;
 pub(crate) mod shared;
-mod tally;
+mod sleep;
+mod time_share;
+pub(crate) mod timers;
+pub(crate) mod wait;
+pub(crate) mod work;

@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::census::Closed;
+use super::registry::Closed;
 use super::shared::Shared;
+use super::work::Signal;
 use crate::primitive::sync::{after, thread};
 use crate::value::Stats;
 
@@ -16,10 +17,10 @@ use crate::value::Stats;
 ///
 /// # Dropping
 ///
-/// Dropping the pool resumes everything, blocks until all accepted work has finished, and joins
-/// the threads. It leaves the threads to end by themselves when it is dropped from its own job or
-/// callback (it returns at once), when a [`Stream`](crate::Stream) is still open, or when a batch
-/// whose handle is gone has been stuck in one read for a quarter of a second.
+/// Dropping the pool resumes everything, ends its periodic jobs, blocks until all accepted work has
+/// finished, however slowly a batch's input comes, and joins the threads. With a
+/// [`Stream`](crate::Stream) still open it finishes the other work and returns, and the threads end
+/// when that stream does. From its own job or callback it returns at once.
 #[doc(alias = "ThreadPool", alias = "Executor")]
 pub struct Pool {
     pub(crate) shared: Arc<Shared>,
@@ -45,20 +46,30 @@ impl Pool {
     /// assert_eq!(task.join().unwrap(), 1);
     /// ```
     pub fn pause(&self) {
-        self.shared.queue.pause();
+        self.set_paused(true);
         // Once the owner is gone, a job's pause might never be lifted.
-        if self.shared.census.is_closing() {
+        if self.shared.registry.is_closing() {
             self.resume();
         }
     }
 
     /// Ends a [`pause`](Self::pause), which has an example.
     pub fn resume(&self) {
-        self.shared.queue.resume();
+        self.set_paused(false);
     }
 
-    /// Cancels all work accepted so far, except [`map`](Self::map) and [`try_map`](Self::try_map),
-    /// which could not report it. It does not wait for running jobs, and the pool stays usable.
+    fn set_paused(&self, paused: bool) {
+        self.shared.queue.set_paused(paused);
+        self.shared.signal_all(Signal::Tick);
+    }
+
+    /// Cancels all work accepted so far. It does not wait for running jobs, and the pool stays
+    /// usable.
+    ///
+    /// It spares work whose caller would go on as if it had run: [`map`](Self::map),
+    /// [`try_map`](Self::try_map), [`for_each`](Self::for_each),
+    /// [`fold_unordered`](Self::fold_unordered), [`join`](Self::join) and
+    /// [`Scope::execute`](crate::Scope::execute).
     ///
     /// ```
     /// let pool = workcrew::Pool::new(1);
@@ -67,11 +78,11 @@ impl Pool {
     /// assert!(task.join().unwrap_err().is_cancelled());
     /// ```
     pub fn cancel_all(&self) {
-        self.shared.cancel_all();
+        self.shared.cancel(None);
     }
 
-    /// Blocks until no work is running or waiting. A stream that only waits for its consumer or its
-    /// input does not count.
+    /// Blocks until no work is running or waiting. A periodic job between its runs does not count,
+    /// nor does a stream that only waits for its consumer or its input.
     ///
     /// ```
     /// let pool = workcrew::Pool::new(2);
@@ -85,11 +96,32 @@ impl Pool {
     /// From the pool's own worker or callback, where it would wait for itself.
     #[track_caller]
     pub fn wait_idle(&self) {
+        self.wait_idle_timeout(Duration::MAX);
+    }
+
+    /// Like [`wait_idle`](Self::wait_idle), but blocks for at most `limit`, and returns whether the
+    /// pool is idle. It cancels nothing. This is how a pool in an [`Arc`] shuts down gracefully:
+    ///
+    /// ```
+    /// use std::{sync::Arc, time::Duration};
+    ///
+    /// let pool = Arc::new(workcrew::Pool::new(2));
+    /// pool.execute(|| println!("the last request"));
+    /// if !pool.wait_idle_timeout(Duration::from_secs(30)) {
+    ///     pool.cancel_all();
+    /// }
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// As `wait_idle` does.
+    #[track_caller]
+    pub fn wait_idle_timeout(&self, limit: Duration) -> bool {
         assert!(
             !self.shared.id().depends_on_this_thread(),
             "`wait_idle` was called from the pool's own worker or callback, and would wait for itself"
         );
-        self.shared.census.wait_idle();
+        self.shared.registry.wait_idle(after(limit))
     }
 
     /// Counts the pool's jobs. It does not block; [`wait_idle`](Self::wait_idle) has an example.
@@ -117,16 +149,16 @@ impl Pool {
         if self.shared.id().depends_on_this_thread() {
             if let Some(deadline) = deadline {
                 let pool = Arc::downgrade(&self.shared);
-                let cancel = move || pool.upgrade().iter().for_each(|pool| pool.cancel_all());
-                self.shared.timers.set(deadline, cancel).keep();
+                let cancel = move || pool.upgrade().iter().for_each(|pool| pool.cancel(None));
+                self.shared.timers.call_at(deadline, cancel);
             }
             return false;
         }
-        let closed = self.shared.wait_closed(deadline);
+        let closed = self.shared.registry.wait_closed(deadline);
         match closed {
             // The threads contain every panic.
             Closed::Fully => threads.into_iter().for_each(|thread| _ = thread.join()),
-            Closed::InBackground | Closed::Reading => {}
+            Closed::InBackground => {}
             Closed::TimedOut => self.cancel_all(),
         }
         closed != Closed::TimedOut

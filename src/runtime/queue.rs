@@ -1,188 +1,318 @@
-//! The queue that workers pull from: a lane for each priority, and the pause switch.
+//! What workers pull from: single jobs and batches by priority, nested work, and the pause switch.
 
-use std::time::Duration;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
-use super::idle::Idle;
-use super::lane::{Lane, Ticket};
-use crate::primitive::sync::{Acquire, AtomicUsize, Relaxed, Release, SeqCst, fence, relax};
+use super::fifo::{Fifo, push_pruned};
+use super::offers::Offers;
+use super::sleep::Sleep;
+use super::time_share::{Class, TimeShare};
+use super::work::{Work, address};
+use crate::primitive::sync::{
+    Acquire, AtomicUsize, Mutex, Relaxed, Release, SeqCst, fence, now, relax,
+};
+use crate::tuning::{BACK_OFF_PER_JOB, CHANNEL_SLOTS, MAX_BACK_OFF, SLICE};
 use crate::value::{Priority, Turns};
 
-/// The channels allocate all their slots up front, so they stay small. The rest spills.
-const MAX_SLOTS: usize = 4096;
-const MAX_SIDE_SLOTS: usize = 256;
-
-/// A worker that has caught up with a producer stays away for a moment. On its heels, each ticket
-/// would move the same few cache lines between their cores, and slow both down severalfold.
-const HEAD_START_PER_TICKET: Duration = Duration::from_nanos(400);
-const MAX_HEAD_START: Duration = Duration::from_micros(20);
-
-const PAUSED: usize = 1 << 3;
-const CLOSED: usize = 1 << 4;
-
-/// The signal that says "this lane may hold a ticket".
-const fn occupied(priority: Priority) -> usize {
-    1 << priority as usize
+/// A single job in the queue.
+pub(crate) trait QueuedJob {
+    /// Whether the job has ended without this entry: it was cancelled, or its waiter ran it.
+    fn is_stale(&self) -> bool;
 }
 
-pub(crate) struct Queue<T> {
-    lanes: [Lane<T>; 3],
-    /// Read for every item of a batch, so it is written rarely: a push sets its lane's bit only if
-    /// that is clear, and only a batch that is held up by a bit for an empty lane clears it.
-    signals: CachePadded<AtomicUsize>,
-    idle: CachePadded<Idle>,
+/// What a worker is to do next.
+pub(super) enum Entry<J> {
+    Job(J),
+    Batch(Arc<dyn Work>),
+    Stolen(Arc<dyn Work>),
 }
 
-/// What a worker remembers from one ticket to the next.
+/// The state of the queue in one word. A batch compares it for every item, so it changes rarely.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Status(usize);
+
+/// For each priority a bit that says "single jobs may wait". A push sets it only if it is clear,
+/// and only a batch that would be held up by it clears it.
+const JOBS: usize = 1;
+/// For each priority a bit that says "batches wait".
+const BATCHES: usize = 1 << 3;
+const PAUSED: usize = 1 << 6;
+const CLOSED: usize = 1 << 7;
+/// The rest of the word counts the batches that have come.
+const ARRIVAL: usize = 1 << 8;
+
+const fn bit(kind: usize, priority: Priority) -> usize {
+    kind << priority as usize
+}
+
+impl Status {
+    /// Whether work of `priority` must give its worker back before its next item.
+    pub(crate) fn preempts(self, priority: Priority) -> bool {
+        let above = Priority::ASCENDING.into_iter().filter(|&other| other > priority);
+        self.0 & above.fold(PAUSED, |bits, other| bits | bit(JOBS | BATCHES, other)) != 0
+    }
+
+    /// Whether the pool is paused, or any work waits.
+    pub(crate) fn is_contended(self) -> bool {
+        self.0 & (CLOSED - 1) != 0
+    }
+}
+
+/// Requests for one more worker, each with the time when it was made.
+type BatchList = VecDeque<(Arc<dyn Work>, Instant)>;
+
+pub(crate) struct Queue<J> {
+    jobs: [Fifo<J>; 3],
+    batches: CachePadded<Mutex<[BatchList; 3]>>,
+    offers: Offers,
+    status: CachePadded<AtomicUsize>,
+    sleep: CachePadded<Sleep>,
+}
+
+/// What a worker remembers from one entry to the next.
 #[derive(Default)]
-pub(super) struct Taker {
+pub(super) struct Picker {
     turns: Turns,
-    /// Tickets taken in a row without having to search.
+    share: TimeShare,
+    /// The class of the last entry, if that was a single job.
+    job_class: Option<Class>,
+    /// When the single jobs' turn began, if batches waited then.
+    job_turn: Option<Instant>,
+    /// Entries taken in a row without having to search.
     streak: u32,
 }
 
-/// The signals for which a running batch gives its worker back.
-#[derive(Clone, Copy)]
-pub(crate) struct Deference(usize);
-
-impl Deference {
-    /// For a worker that runs what its job waits for.
-    pub(crate) const NONE: Self = Self(0);
-
-    /// To a pause, and to any work that waits.
-    pub(crate) const ALL: Self = Self(CLOSED - 1);
-
-    /// To a pause, and to all priorities above `own`.
-    pub(crate) fn above(own: Priority) -> Self {
-        let higher = Priority::ASCENDING.into_iter().filter(|&other| other > own);
-        Self(higher.fold(PAUSED, |signals, other| signals | occupied(other)))
+impl Picker {
+    pub(super) fn charge(&mut self, batch: &dyn Work, time: Duration) {
+        self.share.charge(address(batch), time);
     }
 }
 
-impl<T: Ticket> Queue<T> {
-    pub(super) fn new(capacity: usize) -> Self {
-        let slots = [MAX_SIDE_SLOTS, MAX_SLOTS, MAX_SIDE_SLOTS].map(|most| capacity.min(most));
-        Self { lanes: slots.map(Lane::new), signals: Default::default(), idle: Default::default() }
-    }
-
-    /// Never blocks. Follow it with [`announce`](Self::announce), best with no lock held.
-    #[inline]
-    pub(crate) fn push(&self, priority: Priority, ticket: T) {
-        self.lanes[priority as usize].push(ticket, self.is_paused());
-    }
-
-    /// Tells the workers about a push.
-    #[inline]
-    pub(crate) fn announce(&self, priority: Priority) {
-        fence(SeqCst);
-        if self.signals.load(Relaxed) & occupied(priority) == 0 {
-            self.signals.fetch_or(occupied(priority), Release);
+impl<J: QueuedJob> Queue<J> {
+    pub(super) fn new(workers: usize, capacity: usize) -> Self {
+        Self {
+            jobs: CHANNEL_SLOTS.map(|most| Fifo::new(capacity.min(most), J::is_stale)),
+            batches: CachePadded::default(),
+            offers: Offers::new(workers),
+            status: CachePadded::default(),
+            sleep: CachePadded::default(),
         }
-        self.idle.wake_one();
     }
 
-    /// A ticket, if there is one now.
+    /// Never blocks.
     #[inline]
-    pub(super) fn take(&self, Taker { turns, streak }: &mut Taker) -> Option<T> {
-        self.pop(turns).inspect(|_| *streak = streak.saturating_add(1))
+    pub(crate) fn push_job(&self, priority: Priority, job: J) {
+        self.jobs[priority as usize].push(job, self.is_paused());
+        self.announce_job(priority);
     }
 
-    /// Blocks until there is a ticket. `None` tells the worker to end.
-    pub(super) fn search(&self, Taker { turns, streak }: &mut Taker) -> Option<T> {
-        let streak = std::mem::take(streak).saturating_sub(1);
-        let head_start = (HEAD_START_PER_TICKET * streak).min(MAX_HEAD_START);
-        let next = self.idle.search(head_start, || {
+    /// Queues a job that has waited for a limit ahead of those that have not been tried.
+    pub(crate) fn push_woken_job(&self, priority: Priority, job: J) {
+        self.jobs[priority as usize].push_woken(job);
+        self.announce_job(priority);
+    }
+
+    #[inline]
+    fn announce_job(&self, priority: Priority) {
+        fence(SeqCst);
+        if self.status.load(Relaxed) & bit(JOBS, priority) == 0 {
+            self.status.fetch_or(bit(JOBS, priority), Release);
+        }
+        self.sleep.wake(1);
+    }
+
+    /// Asks for so many more `workers` for a batch.
+    pub(crate) fn push_batch(&self, priority: Priority, batch: &Arc<dyn Work>, workers: usize) {
+        let (since, mut lists) = (now(), self.batches.lock());
+        for _ in 0..workers {
+            let entry = (Arc::clone(batch), since);
+            push_pruned(&mut lists[priority as usize], entry, |(batch, _)| batch.has_ended());
+        }
+        let arrive = |status: usize| Some(status.wrapping_add(ARRIVAL) | bit(BATCHES, priority));
+        let before = self.status.fetch_update(Release, Relaxed, arrive);
+        drop(lists);
+        if before.is_ok_and(|status| status & CLOSED != 0) {
+            return self.close(); // The batch has ended since it decided to ask.
+        }
+        fence(SeqCst);
+        self.sleep.wake(workers);
+    }
+
+    /// Lets an idle worker steal `work` from `worker`, until it is withdrawn by its `id`.
+    pub(crate) fn offer(&self, worker: usize, id: usize, work: Arc<dyn Work>) {
+        self.offers.push(worker, id, work);
+        self.sleep.wake(1);
+    }
+
+    pub(crate) fn withdraw_offer(&self, worker: usize, id: usize) {
+        self.offers.withdraw(worker, id);
+    }
+
+    #[inline]
+    pub(crate) fn offers_of(&self, worker: usize) -> usize {
+        self.offers.count(worker)
+    }
+
+    /// An entry, if there is one now.
+    #[inline]
+    pub(super) fn take(&self, picker: &mut Picker) -> Option<Entry<J>> {
+        self.pop(picker).inspect(|_| picker.streak = picker.streak.saturating_add(1))
+    }
+
+    /// Blocks until there is an entry. `None` tells the worker to end.
+    pub(super) fn search(&self, worker: usize, picker: &mut Picker) -> Option<Entry<J>> {
+        let streak = std::mem::take(&mut picker.streak).saturating_sub(1);
+        let streak = picker.job_class.take().map_or(0, |_| streak);
+        picker.share.forgive();
+        let next = self.sleep.search((BACK_OFF_PER_JOB * streak).min(MAX_BACK_OFF), || {
             while self.has_work() {
-                if let Some(ticket) = self.pop(turns) {
-                    return Some(Some(ticket));
+                if let Some(entry) = self.pop(picker) {
+                    return Some(Some(entry));
                 }
                 relax();
             }
-            (self.signals.load(Acquire) & CLOSED != 0).then_some(None)
+            let stolen = self.offers.steal(worker).map(Entry::Stolen);
+            (stolen.is_some() || self.status.load(Acquire) & CLOSED != 0).then_some(stolen)
         });
-        if self.has_work() {
-            self.idle.wake_one();
+        if self.has_work() || self.offers.may_exist() {
+            self.sleep.wake(1);
         }
         next
     }
 
     #[inline]
-    fn pop(&self, turns: &mut Turns) -> Option<T> {
-        if self.is_paused() {
+    fn pop(&self, picker: &mut Picker) -> Option<Entry<J>> {
+        let status = self.status.load(Acquire);
+        if status & PAUSED != 0 {
             return None;
         }
-        let [low, normal, high] = &self.lanes;
-        let (low, high) = (!low.is_empty(), !high.is_empty());
-        // The usual lane is asked only when that matters: its tail is the producers' cache line.
-        let waiting = [low, !(low || high) || !normal.is_empty(), high];
-        let turn = turns.next(waiting)?;
-        let ticket = self.lanes[turn as usize].pop(|| self.is_paused())?;
-        turns.record(turn, waiting);
-        Some(ticket)
-    }
-
-    /// Whether a worker that asked now would get a ticket.
-    pub(crate) fn has_work(&self) -> bool {
-        !self.is_paused() && self.lanes.iter().any(|lane| !lane.is_empty())
-    }
-
-    pub(crate) fn idle_workers(&self) -> usize {
-        self.idle.count()
-    }
-
-    /// Whether a batch should give its worker back before its next item. Usually one load.
-    #[inline]
-    pub(crate) fn preempts(&self, deference: Deference) -> bool {
-        let raised = self.signals.load(Acquire) & deference.0;
-        raised != 0 && self.confirm(raised)
-    }
-
-    #[cold]
-    fn confirm(&self, raised: usize) -> bool {
-        let holds_work = |priority: Priority| {
-            let lane = &self.lanes[priority as usize];
-            if lane.is_empty() {
-                // Pairs with the fence in `announce`: a racing push sets the bit again, or is seen.
-                self.signals.fetch_and(!occupied(priority), Relaxed);
-                fence(SeqCst);
-                if lane.is_empty() {
-                    return false;
-                }
-                self.signals.fetch_or(occupied(priority), Release);
-            }
-            true
+        let has_batches = |priority| status & bit(BATCHES, priority) != 0;
+        let waits = |priority| has_batches(priority) || !self.jobs[priority as usize].is_empty();
+        let (low, high) = (waits(Priority::Low), waits(Priority::High));
+        // The usual channel is asked only when that matters: its tail is the producers' cache line.
+        let waiting = [low, !(low || high) || waits(Priority::Normal), high];
+        let priority = picker.turns.next(waiting)?;
+        let entry = if has_batches(priority) {
+            self.pop_fairly(priority, picker)?
+        } else {
+            picker.job_turn = None;
+            self.pop_job(priority, picker)?
         };
-        let signalled = Priority::ASCENDING.into_iter().filter(|&p| raised & occupied(p) != 0);
-        raised & PAUSED != 0 || signalled.rev().any(holds_work)
+        picker.turns.record(priority, waiting);
+        Some(entry)
+    }
+
+    #[inline]
+    fn pop_job(&self, priority: Priority, picker: &mut Picker) -> Option<Entry<J>> {
+        let job = self.jobs[priority as usize].pop(|| self.is_paused())?;
+        picker.job_class = Some(priority as Class);
+        Some(Entry::Job(job))
+    }
+
+    /// Chooses between the single jobs and the batches of one priority.
+    fn pop_fairly(&self, priority: Priority, picker: &mut Picker) -> Option<Entry<J>> {
+        let jobs = (!self.jobs[priority as usize].is_empty()).then_some(priority as Class);
+        let now = jobs.or(picker.job_class).map(|_| now());
+        let elapsed = |since: Instant| now.map_or(Duration::ZERO, |now| now - since);
+        let in_turn = picker.job_turn.is_some_and(|start| elapsed(start) < SLICE);
+        if in_turn && jobs.is_some() && jobs == picker.job_class {
+            return self.pop_job(priority, picker);
+        }
+        let mut lists = self.batches.lock();
+        let list = &mut lists[priority as usize];
+        if let Some(class) = picker.job_class.take() {
+            // A job that began before any batch waited was not timed.
+            let since = picker.job_turn.take().or(list.front().map(|&(_, since)| since));
+            picker.share.charge(class, since.map_or(Duration::ZERO, elapsed));
+        }
+        let classes = jobs.into_iter().chain(list.iter().map(|(batch, _)| address(&**batch)));
+        let chosen = picker.share.choose(classes).filter(|_| !self.is_paused())?;
+        let Some(position) = chosen.checked_sub(usize::from(jobs.is_some())) else {
+            drop(lists);
+            picker.job_turn = now;
+            return self.pop_job(priority, picker);
+        };
+        let (batch, _) = list.remove(position)?;
+        if list.is_empty() {
+            self.status.fetch_and(!bit(BATCHES, priority), Relaxed);
+        }
+        Some(Entry::Batch(batch))
+    }
+
+    /// Whether a worker that asked now would get a job or a batch.
+    pub(crate) fn has_work(&self) -> bool {
+        let status = self.status.load(Acquire);
+        status & PAUSED == 0
+            && (status & (PAUSED - BATCHES) != 0 || self.jobs.iter().any(|jobs| !jobs.is_empty()))
+    }
+
+    /// The workers that are searching or asleep.
+    #[inline]
+    pub(crate) fn idle_workers(&self) -> usize {
+        self.sleep.idle()
+    }
+
+    /// Whether [`status`](Self::status) may differ from `seen`. One load.
+    #[inline]
+    pub(crate) fn has_changed(&self, seen: Status) -> bool {
+        self.status.load(Relaxed) != seen.0
+    }
+
+    /// The status now. Any later push changes it, unless work of that kind waits already.
+    pub(crate) fn status(&self) -> Status {
+        let status = self.status.load(Acquire);
+        for priority in Priority::ASCENDING {
+            let (jobs, flag) = (&self.jobs[priority as usize], bit(JOBS, priority));
+            if status & flag != 0 && jobs.is_empty() {
+                // Pairs with the fence in `announce_job`: a racing push sets the bit or is seen.
+                self.status.fetch_and(!flag, Relaxed);
+                fence(SeqCst);
+                if !jobs.is_empty() {
+                    self.status.fetch_or(flag, Release);
+                }
+            }
+        }
+        Status(self.status.load(Acquire))
     }
 
     #[inline]
     pub(crate) fn is_paused(&self) -> bool {
-        self.signals.load(Acquire) & PAUSED != 0
+        self.status.load(Acquire) & PAUSED != 0
     }
 
-    pub(super) fn pause(&self) {
-        self.signals.fetch_or(PAUSED, Release);
+    pub(super) fn set_paused(&self, paused: bool) {
+        if paused {
+            self.status.fetch_or(PAUSED, Release);
+        } else {
+            self.status.fetch_and(!PAUSED, Release);
+            fence(SeqCst);
+            self.sleep.wake(1);
+        }
     }
 
-    pub(super) fn resume(&self) {
-        self.signals.fetch_and(!PAUSED, Release);
-        fence(SeqCst);
-        self.idle.wake_one();
+    /// Takes out the single jobs that were pushed before the call and that `picks` accepts.
+    pub(super) fn extract_jobs(&self, picks: impl Fn(&J) -> bool) -> Vec<J> {
+        let extract = |priority: Priority| {
+            let picked = self.jobs[priority as usize].extract(&picks);
+            self.announce_job(priority);
+            picked
+        };
+        Priority::ASCENDING.into_iter().flat_map(extract).collect()
     }
 
-    /// Takes every ticket that was pushed before the call.
-    pub(super) fn drain(&self) -> Vec<(Priority, T)> {
-        let of_lane = |p: Priority| self.lanes[p as usize].drain().into_iter().map(move |t| (p, t));
-        Priority::ASCENDING.into_iter().flat_map(of_lane).collect()
-    }
-
-    /// Ends the workers. All work is done, so any ticket that is left is stale; it may own the
+    /// Ends the workers. All work is done, so any entry that is left is stale; it may own the
     /// pool's shared state, and has to go.
     pub(super) fn close(&self) {
-        self.signals.fetch_or(CLOSED, Release);
-        self.idle.wake_all();
-        drop(self.drain());
+        self.status.fetch_or(CLOSED, Release);
+        fence(SeqCst);
+        self.sleep.wake(usize::MAX);
+        let jobs = self.jobs.each_ref().map(|jobs| jobs.extract(|_| true));
+        let mut lists = self.batches.lock();
+        self.status.fetch_and(!(PAUSED - BATCHES), Relaxed);
+        let batches = std::mem::take(&mut *lists);
+        drop((lists, jobs, batches));
     }
 }

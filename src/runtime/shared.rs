@@ -1,112 +1,65 @@
-//! The state that all threads of a pool share, and the interface of the work that it runs.
+//! The state that all threads of a pool share, and the workers' loop.
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use super::census::{Activity, Census, Closed, Drained};
-use super::current::PoolId;
-use super::lane::Ticket;
-pub(crate) use super::queue::Deference;
-use super::queue::{Queue, Taker};
-use super::tally::Tally;
-use crate::primitive::parcel::Parcel;
-use crate::primitive::roster::Place;
-use crate::primitive::timers::Timers;
+use crossbeam_utils::CachePadded;
+
+use super::counter::Counters;
+use super::queue::{Entry, Picker, Queue, QueuedJob};
+use super::registry::{Drained, Registry};
+use super::scope::Member;
+use super::timers::Timers;
+use super::wait;
+use super::work::{Node, PoolId, Ran, Reason, Signal, Work};
+use crate::primitive::inline_fn::InlineFn;
+use crate::primitive::sync::{Acquire, AtomicU8, Relaxed, Release};
 use crate::primitive::unwind::contain;
-use crate::value::{Counts, Priority, Stats, Stop};
+use crate::value::{Counts, Priority, Stats};
 
-/// Why a worker runs some work.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Errand {
-    /// It took the work's ticket from the queue.
-    Ticket,
-    /// Its own job waits for that work. Priorities and the pool's pause do not apply.
-    Nested,
+/// A job that has no handle, and so belongs to its queue entry alone. It is called with whether it
+/// is cancelled, and with its membership of a scope, which it returns. It never unwinds.
+pub(crate) type Detached<'a> = InlineFn<'a, Shared, (bool, Option<Member>), Option<Member>>;
+
+/// A single job in the queue.
+pub(crate) enum Job {
+    Shared(Arc<dyn Work>),
+    Detached(Detached<'static>, Option<Member>),
 }
 
-/// A single job or a batch, as the pool sees it.
-///
-/// Every method may be called at any time, even long after the work has ended, and then does
-/// nothing. None of them unwinds.
-pub(crate) trait Work: Send + Sync {
-    /// Runs some of the work, if any can start. Called on workers only.
-    fn run(&self, pool: &Shared, errand: Errand);
-
-    /// Returns false for work that cannot be cancelled.
-    fn cancel(&self, pool: &Shared) -> bool;
-
-    /// An alarm of this work has rung.
-    fn tick(&self, pool: &Shared);
-
-    fn has_ended(&self) -> bool;
-
-    /// Ends a pause.
-    fn resume(&self) {}
-
-    /// Ends a pause if this thread began it.
-    fn end_own_pause(&self) {}
-
-    /// Cancels a stream and drops its results, as dropping the stream would.
-    fn abandon_stream(&self) {}
-
-    /// How many items a batch has read, if its handle is gone.
-    fn detached_reads(&self) -> Option<usize> {
-        None
-    }
-
-    /// Brings the pool's tally up to date, and counts the waiting jobs that the room does not.
-    fn backlog(&self) -> usize;
-}
-
-/// A job that belongs to its ticket alone. Calling it runs the job or, given a stop, drops it. It
-/// never unwinds, and returns the scope that it is a member of.
-pub(crate) type Chore<'a> = Parcel<'a, Shared, Option<Stop>, Option<Arc<dyn Awaiter>>>;
-
-/// Someone who counts single jobs until they end: their scope.
-pub(crate) trait Awaiter {
-    fn job_ended(&self);
-}
-
-/// What the queue holds.
-pub(crate) enum Order {
-    Work(Arc<dyn Work>),
-    Chore(Chore<'static>),
-}
-
-impl From<Arc<dyn Work>> for Order {
-    fn from(work: Arc<dyn Work>) -> Self {
-        Self::Work(work)
-    }
-}
-
-impl Ticket for Order {
+impl QueuedJob for Job {
     fn is_stale(&self) -> bool {
-        matches!(self, Self::Work(work) if work.has_ended())
+        matches!(self, Self::Shared(work) if work.has_ended())
     }
 }
 
-impl Ticket for Arc<dyn Work> {
-    fn is_stale(&self) -> bool {
-        self.has_ended()
-    }
+/// What a worker is in the middle of. It leaves `Free` only after it has claimed its work, so a
+/// waiter that finds no worker free cannot take work that another was about to run.
+#[derive(Clone, Copy)]
+pub(crate) enum Occupation {
+    /// Zero stands for a free worker. This is user code other than a job: an input or a destructor.
+    Callback = 1,
+    Job,
 }
 
 pub(crate) struct Shared {
     pub(crate) workers: usize,
-    pub(crate) queue: Queue<Order>,
-    pub(crate) census: Census<Arc<dyn Work>>,
+    pub(crate) queue: Queue<Job>,
+    pub(crate) registry: Registry,
     pub(crate) timers: Arc<Timers>,
-    tally: Tally,
+    occupations: Box<[CachePadded<AtomicU8>]>,
+    /// The fields of [`Counts`], in order.
+    counts: Counters<6>,
 }
 
 impl Shared {
     pub(super) fn new(workers: usize, capacity: usize) -> Self {
         Self {
             workers,
-            queue: Queue::new(capacity),
-            census: Census::new(workers, capacity),
+            queue: Queue::new(workers, capacity),
+            registry: Registry::new(workers, capacity),
             timers: Arc::default(),
-            tally: Tally::new(workers),
+            occupations: (0..workers).map(|_| CachePadded::default()).collect(),
+            counts: Counters::new(workers),
         }
     }
 
@@ -116,106 +69,143 @@ impl Shared {
     }
 
     /// The life of a worker.
-    pub(super) fn serve(&self) {
-        let mut taker = Taker::default();
-        let search = |taker: &mut Taker| {
+    pub(super) fn serve(&self, worker: usize) {
+        let mut picker = Picker::default();
+        let search = |picker: &mut Picker| {
             self.tell_watchers();
-            self.queue.search(taker)
+            self.queue.search(worker, picker)
         };
-        while let Some(order) = self.queue.take(&mut taker).or_else(|| search(&mut taker)) {
-            contain(move || match order {
-                Order::Work(work) => work.run(self, Errand::Ticket),
-                Order::Chore(chore) => self.job_ended(chore.call(self, None).as_deref()),
+        while let Some(entry) = self.queue.take(&mut picker).or_else(|| search(&mut picker)) {
+            contain(|| match entry {
+                Entry::Job(Job::Shared(work)) => _ = wait::run(&work, Reason::Queued),
+                Entry::Job(Job::Detached(job, member)) => self.call_detached(job, member, false),
+                Entry::Stolen(work) => _ = wait::run(&work, Reason::Stolen),
+                Entry::Batch(work) => {
+                    self.tell_watchers(); // A batch may keep the worker for long.
+                    if let Ran::Something(time) = wait::run(&work, Reason::Queued) {
+                        picker.charge(&*work, time);
+                    }
+                }
             });
         }
     }
 
-    /// Invites a worker to run `work`. Never blocks.
     #[inline]
-    pub(crate) fn dispatch(&self, priority: Priority, work: impl Into<Order>) {
-        self.queue.push(priority, work.into());
-        self.queue.announce(priority);
+    fn call_detached(&self, job: Detached<'static>, member: Option<Member>, cancelled: bool) {
+        self.job_left_queue(Priority::Normal);
+        let cancelled = cancelled || member.as_ref().is_some_and(|m| m.scope().is_cancelled());
+        let member = job.call(self, (cancelled, member));
+        self.job_ended();
+        drop(member);
+    }
+
+    /// Runs user code, which must not unwind. Calls may nest.
+    #[inline]
+    pub(crate) fn occupied<T>(&self, occupation: Occupation, f: impl FnOnce() -> T) -> T {
+        let Some(worker) = self.id().worker() else { return self.id().call_back(f) };
+        let own = &self.occupations[worker];
+        let outer = own.load(Relaxed);
+        own.store(outer.max(occupation as u8), Release);
+        let result = f();
+        own.store(outer, Relaxed);
+        result
+    }
+
+    /// Whether a worker is free to take work from the queue. It scans the workers, with no lock.
+    pub(crate) fn has_free_worker(&self) -> bool {
+        !self.queue.is_paused() && self.occupations.iter().any(|own| own.load(Acquire) == 0)
     }
 
     #[inline]
-    pub(crate) fn running<T>(&self, job: impl FnOnce() -> T) -> T {
-        self.tally.running(self.id().worker().expect("jobs run on workers"), job)
-    }
-
-    #[inline]
-    pub(crate) fn count(&self, outcomes: Counts) {
-        self.tally.add(self.id().worker(), outcomes);
+    pub(crate) fn count(&self, counts: Counts) {
+        let Counts { succeeded, failed, cancelled, panicked, timed_out, retries } = counts;
+        let amounts = [succeeded, failed, cancelled, panicked, timed_out, retries];
+        for (counter, amount) in amounts.into_iter().enumerate().filter(|&(_, amount)| amount > 0) {
+            self.counts.add(self.id().worker(), counter, amount as u64);
+        }
     }
 
     pub(super) fn stats(&self) -> Stats {
-        let backlogs = self.census.roster().into_iter().map(|work| work.backlog());
-        self.tally.stats(backlogs.fold(self.census.room.waiting(), usize::saturating_add))
-    }
-
-    /// A single job no longer waits for its first start.
-    #[inline]
-    pub(crate) fn job_left_queue(&self) {
-        self.census.room.leave(self.id().worker());
-    }
-
-    /// The last step of a single job, once everything that it owned is dropped. Unless a worker has
-    /// run it for its ticket, [`tell_watchers`](Self::tell_watchers) must follow.
-    #[inline]
-    pub(crate) fn job_ended(&self, scope: Option<&(impl Awaiter + ?Sized)>) {
-        if let Some(scope) = scope {
-            scope.job_ended();
+        let items = self.registry.snapshot().into_iter().map(|work| work.queued_items());
+        let queued = items.fold(self.registry.waiting_jobs(), usize::saturating_add);
+        let in_job = |own: &&CachePadded<AtomicU8>| own.load(Relaxed) == Occupation::Job as u8;
+        let (workers, running) = (self.workers, self.occupations.iter().filter(in_job).count());
+        let [succeeded, failed, cancelled, panicked, timed_out, retries] =
+            std::array::from_fn(|counter| self.counts.sum(counter));
+        Stats {
+            workers,
+            running,
+            queued,
+            succeeded,
+            failed,
+            cancelled,
+            panicked,
+            timed_out,
+            retries,
         }
-        self.census.job_ended(self.id().worker());
+    }
+
+    /// A single job gives up its place in the queue.
+    #[inline]
+    pub(crate) fn job_left_queue(&self, priority: Priority) {
+        self.registry.capacity(priority).leave(self.id().worker());
+    }
+
+    /// A single job that had left the queue has ended, or has taken a new place there. Unless a
+    /// worker has run it from the queue, [`tell_watchers`](Self::tell_watchers) must follow.
+    #[inline]
+    pub(crate) fn job_ended(&self) {
+        self.registry.job_ended(self.id().worker());
     }
 
     /// Wakes those who wait for all work, if the jobs that this thread has ended were the last.
     pub(crate) fn tell_watchers(&self) {
-        self.end_threads_if(self.census.tell_watchers());
+        self.end_threads_if(self.registry.tell_watchers());
     }
 
-    /// The last step of a batch, once everything that it owned is dropped.
-    pub(crate) fn batch_ended(&self, place: Place, activity: Activity) {
-        self.end_threads_if(self.census.batch_ended(place, activity));
+    /// The last step of registered work, once everything that it owned is dropped.
+    pub(crate) fn unregister(&self, key: usize) {
+        self.end_threads_if(self.registry.remove(key));
     }
 
-    pub(super) fn cancel_all(&self) {
+    /// Cancels the work of the scope with this node, or else all that is not essential.
+    pub(super) fn cancel(&self, scope: Option<&Node>) {
+        let in_scope =
+            |own: Option<&Node>| own.map(std::ptr::from_ref) == scope.map(std::ptr::from_ref);
+        let picks = |work: &dyn Work| match scope {
+            Some(_) => in_scope(work.scope_node()),
+            None => !work.is_essential(),
+        };
         // The queue goes first. A running job that is told first would free its worker for it.
-        let roster = self.census.roster();
-        for (priority, order) in self.queue.drain() {
-            match order {
-                Order::Work(work) if !work.cancel(self) => self.dispatch(priority, work),
-                Order::Work(_) => {}
-                Order::Chore(chore) => {
-                    self.job_ended(chore.call(self, Some(Stop::Cancelled)).as_deref())
-                }
+        let registered = self.registry.snapshot();
+        let queued = self.queue.extract_jobs(|job| match job {
+            Job::Shared(work) => picks(&**work),
+            Job::Detached(_, member) => {
+                in_scope(member.as_ref().map(|member| member.scope().node()))
+            }
+        });
+        for job in queued {
+            match job {
+                Job::Shared(work) => work.signal(Signal::Cancel),
+                Job::Detached(job, member) => self.call_detached(job, member, true),
             }
         }
-        for work in roster {
-            work.cancel(self);
-        }
-        // If the pool has closed meanwhile, this also drains a ticket that was put back.
+        registered
+            .iter()
+            .filter(|work| picks(&***work))
+            .for_each(|work| work.signal(Signal::Cancel));
         self.tell_watchers();
+    }
+
+    pub(super) fn signal_all(&self, signal: Signal) {
+        self.registry.snapshot().iter().for_each(|work| work.signal(signal));
     }
 
     /// Resumes everything, and lets the threads end once all work has.
     pub(super) fn close(&self) {
-        self.end_threads_if(self.census.close());
-        self.queue.resume();
-        self.census.roster().iter().for_each(|work| work.resume());
-    }
-
-    /// A read cannot be told from a blocked one except by time, but giving up on it cancels nothing:
-    /// the threads stay for that batch.
-    pub(super) fn wait_closed(&self, deadline: Option<Instant>) -> Closed {
-        let count_reads = || -> Vec<_> {
-            self.census.roster().iter().filter_map(|work| work.detached_reads()).collect()
-        };
-        loop {
-            let (reads, closed) = (count_reads(), self.census.wait_closed(deadline));
-            if closed != Closed::Reading || reads == count_reads() {
-                return closed;
-            }
-        }
+        self.end_threads_if(self.registry.close());
+        self.queue.set_paused(false);
+        self.signal_all(Signal::PoolClosing);
     }
 
     #[inline]

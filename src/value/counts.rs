@@ -13,11 +13,14 @@ pub(crate) enum Stop {
 
 impl Stop {
     pub(crate) fn failure<E>(self, index: usize, attempts: u32) -> Failure<E> {
-        let cause = match self {
+        Failure::new(index, attempts, self.cause())
+    }
+
+    pub(crate) fn cause<E>(self) -> Cause<E> {
+        match self {
             Self::Cancelled => Cause::Cancelled,
             Self::TimedOut => Cause::TimedOut,
-        };
-        Failure::new(index, attempts, cause)
+        }
     }
 }
 

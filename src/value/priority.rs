@@ -1,5 +1,7 @@
 //! Priorities, and the rule that keeps low ones from starving.
 
+use crate::tuning::MAX_PASSES;
+
 /// Which waiting work a free worker takes first. Running work is never interrupted.
 ///
 /// Lower work does not starve: it gets a turn after several dozen higher jobs.
@@ -17,9 +19,6 @@ pub enum Priority {
 impl Priority {
     pub(crate) const ASCENDING: [Self; 3] = [Self::Low, Self::Normal, Self::High];
 }
-
-/// How often waiting work may be passed over for higher work before it goes first.
-const MAX_PASSES: u32 = 64;
 
 /// Chooses among the priorities that have work waiting. Arrays are indexed by
 /// `Priority as usize`.

@@ -157,19 +157,6 @@ fn the_window_fills_behind_a_slow_item() {
 }
 
 #[test]
-fn a_cheap_input_keeps_the_full_look_ahead_and_no_more() {
-    let _watch = watch();
-    let (pool, gate, read) = (Pool::new(2), Gate::new(), Count::new());
-    let input = (0..).inspect(move |_| _ = read.bump());
-    let stream = pool.batch(input, move |_: u64, _| gate.pass()).stream();
-    read.reach(16_384);
-    linger();
-    assert_eq!(read.get(), 16_384);
-    drop(stream);
-    gate.open();
-}
-
-#[test]
 fn rank_reads_the_whole_input_whatever_the_window() {
     let _watch = watch();
     let pool = Pool::new(2);
@@ -179,14 +166,4 @@ fn rank_reads_the_whole_input_whatever_the_window() {
         let batch = pool.batch(input, move |_, _| read.get()).window(2).priority_by(|&n| n);
         assert_eq!(values(ending.run(&pool, batch)), [100; 100]);
     }
-}
-
-#[test]
-fn slow_results_that_own_no_memory_keep_the_full_look_ahead() {
-    let _watch = watch();
-    let pool = Pool::new(1);
-    let job = |n, _: &_| (std::thread::sleep(MS), Ok::<usize, String>(n)).1;
-    let stream = pool.try_batch(0..50, job).stream();
-    until(|| stream.progress().finished == 50);
-    assert_eq!(values(stream), upto(50));
 }

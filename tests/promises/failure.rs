@@ -139,8 +139,8 @@ fn no_input_needs_no_worker() {
     let gate = occupy(&pool);
     for length in Length::BOTH {
         let batch = || pool.batch(length.of(0..0), |n, _| n);
-        assert_eq!(batch().all().unwrap(), []);
-        assert_eq!(batch().spawn().try_join_all().unwrap(), []);
+        assert_eq!(batch().all().unwrap(), upto(0));
+        assert_eq!(batch().spawn().try_join_all().unwrap(), upto(0));
         assert!(batch().spawn().any().unwrap_err().failures().is_empty());
         assert!(batch().spawn().race().is_none());
         Ending::each().for_each(|ending| assert!(ending.run(&pool, batch()).is_empty()));

@@ -230,7 +230,6 @@ fn the_drop_returns_though_the_last_jobs_worker_is_in_a_streams_item() {
 #[test]
 fn the_drop_finishes_a_detached_batch_whose_items_or_reads_add_up_to_a_long_time() {
     let _watch = watch();
-    // Each of these outlasts the time after which a single read is taken for blocked.
     for (items, read, run, ranked) in [(2, MS, 300 * MS, false), (80, 5 * MS, Duration::ZERO, true)]
     {
         let (pool, ran) = (Pool::new(1), Count::new());

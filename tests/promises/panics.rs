@@ -79,7 +79,8 @@ fn a_scope_raises_only_the_panics_that_nobody_joined() {
     assert_eq!(boom_id(panic_of(dropped_handle)), 3);
     assert_eq!(
         boom_id(panic_of(|| pool.scope(|s| {
-            s.execute(|| boom(4));
+            // Only the cancelling that the body's panic brings lets this job go on to its own.
+            drop(pool.try_job(|ctx| ctx.sleep(HOUR).map_err(|_| boom(4))).submit_in(s));
             boom(5);
         }))),
         5

@@ -104,7 +104,7 @@ fn a_top_ranked_item_starts_as_soon_as_its_dependency_ends() {
     let pool = Pool::new(1);
     let batch = pool.batch(0..2000, |n, _| log.push(n)).priority_by(|&n| n == 0);
     batch.dependencies(|&n| n, needs).unwrap().all().unwrap();
-    assert_eq!(log.get()[999..1002], [1000, 0, 1001]);
+    assert_eq!(log.get()[..3], [1000, 0, 1]);
 }
 
 #[test]

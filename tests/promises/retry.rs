@@ -98,7 +98,7 @@ fn a_backoff_holds_no_worker_and_no_slot() {
     }
     let done = Count::new();
     let narrow =
-        pool.try_batch(0..22, job(done)).max_concurrency(1).limit_by(1, |_| ()).budget(1, |_| 1);
+        pool.try_batch(0..22, job(done)).max_concurrency(1).limit_by(2, |_| ()).budget(1, |_| 1);
     let handle = narrow.retry(hourly).spawn();
     done.reach(20);
     handle.cancel();

@@ -61,9 +61,12 @@ fn everything_that_borrows_is_dropped_first_even_after_a_panic() {
         let dropped = AtomicUsize::new(0);
         pool.scope(|s| start(&pool, s, &dropped, length));
         assert_eq!(dropped.load(Relaxed), 12);
+        let succeeded = pool.stats().succeeded;
         panic_of(|| {
             pool.scope(|s| {
                 start(&pool, s, &dropped, length);
+                // The panic cancels what has not started, which would then make fewer writers.
+                until(|| pool.stats().succeeded == succeeded + 5);
                 boom(0);
             })
         });

@@ -113,7 +113,9 @@ fn a_blocked_read_does_not_hold_up_the_end() {
     let _watch = watch();
     let endings: [fn(&Pool, Input<()>, Gate); 4] = [
         |pool, input, gate| drop((pool.batch(input, |(), _| ()).stream(), gate.await_arrivals(1))),
-        |pool, input, gate| drop((pool.batch(input, |(), _| ()).spawn(), gate.await_arrivals(1))),
+        |pool, input, gate| {
+            (pool.batch(input, |(), _| ()).spawn(), gate.await_arrivals(1)).0.cancel();
+        },
         |pool, input, gate| {
             let (stream, ()) = (pool.batch(input, |(), _| ()).stream(), gate.await_arrivals(1));
             stream.cancel();

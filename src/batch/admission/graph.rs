@@ -10,9 +10,35 @@ use crate::value::GraphError;
 pub(crate) struct Graph {
     /// For each item, how many of its needs have not succeeded.
     unmet: Vec<usize>,
-    /// `dependents[starts[i]..starts[i + 1]]` are the items that need item `i`.
+    dependents: Lists,
+    needs: Lists,
+}
+
+/// A list of indices for each item.
+struct Lists {
+    /// `entries[starts[i]..starts[i + 1]]` is the list of item `i`.
     starts: Vec<usize>,
-    dependents: Vec<usize>,
+    entries: Vec<usize>,
+}
+
+impl Lists {
+    /// Each pair is an item and an entry of its list.
+    fn new(items: usize, pairs: impl DoubleEndedIterator<Item = (usize, usize)> + Clone) -> Self {
+        let mut starts = vec![0; items + 1];
+        pairs.clone().for_each(|(item, _)| starts[item] += 1);
+        (1..=items).for_each(|index| starts[index] += starts[index - 1]);
+        // Each entry of `starts` is now the end of its list, and moves to the start as that fills.
+        let mut entries = vec![0; starts[items]];
+        for (item, entry) in pairs.rev() {
+            starts[item] -= 1;
+            entries[starts[item]] = entry;
+        }
+        Self { starts, entries }
+    }
+
+    fn of(&self, item: usize) -> &[usize] {
+        &self.entries[self.starts[item]..self.starts[item + 1]]
+    }
 }
 
 impl Graph {
@@ -35,8 +61,11 @@ impl Graph {
                 edges.push((*indices.get(&key).ok_or_else(unknown)?, dependent));
             }
         }
-        let graph = Self::from_edges(keys.len(), &edges);
-        match graph.find_cycle(&edges) {
+        let dependents = Lists::new(keys.len(), edges.iter().copied());
+        let needs = Lists::new(keys.len(), edges.iter().map(|&(need, item)| (item, need)));
+        let unmet = (0..keys.len()).map(|item| needs.of(item).len()).collect();
+        let graph = Self { unmet, dependents, needs };
+        match graph.find_cycle() {
             Some(cycle) => {
                 Err(GraphError::Cycle { keys: cycle.iter().map(|&i| name(&keys[i])).collect() })
             }
@@ -44,48 +73,45 @@ impl Graph {
         }
     }
 
-    /// Each edge is a dependency and its dependent.
-    fn from_edges(items: usize, edges: &[(usize, usize)]) -> Self {
-        let (mut unmet, mut starts) = (vec![0; items], vec![0; items + 1]);
-        for &(dependency, dependent) in edges {
-            unmet[dependent] += 1;
-            starts[dependency] += 1;
+    /// The items in an order in which they could run, and what each would still lack after that.
+    fn sort(&self) -> (Vec<usize>, Vec<usize>) {
+        let mut unmet = self.unmet.clone();
+        let mut order: Vec<usize> = (0..unmet.len()).filter(|&index| unmet[index] == 0).collect();
+        let mut next = 0;
+        while let Some(&index) = order.get(next) {
+            meet(&mut unmet, self.dependents_of(index), |freed| order.push(freed));
+            next += 1;
         }
-        for index in 1..=items {
-            starts[index] += starts[index - 1];
-        }
-        // Each entry of `starts` is now the end of its list, and moves to the start as that fills.
-        let mut dependents = vec![0; edges.len()];
-        for &(dependency, dependent) in edges.iter().rev() {
-            starts[dependency] -= 1;
-            dependents[starts[dependency]] = dependent;
-        }
-        Self { unmet, starts, dependents }
+        (order, unmet)
     }
 
-    /// Rehearses a run in which everything succeeds. Each item that is left needs another such item,
-    /// so following those needs comes round.
-    fn find_cycle(&self, edges: &[(usize, usize)]) -> Option<Vec<usize>> {
-        let mut unmet = self.unmet.clone();
-        let mut free: Vec<usize> = (0..unmet.len()).filter(|&index| unmet[index] == 0).collect();
-        while let Some(index) = free.pop() {
-            meet(&mut unmet, self.dependents_of(index), |freed| free.push(freed));
-        }
+    /// Each item that could never run needs another such item, so following those needs comes round.
+    fn find_cycle(&self) -> Option<Vec<usize>> {
+        let (_, unmet) = self.sort();
         let mut at = unmet.iter().position(|&count| count > 0)?;
-        let mut blocker = vec![None; unmet.len()];
-        for &(dependency, dependent) in edges.iter().filter(|edge| unmet[edge.0] > 0) {
-            blocker[dependent] = Some(dependency);
-        }
-        let mut path = Vec::new();
-        while let Some(next) = blocker[at].take() {
-            path.push(std::mem::replace(&mut at, next));
+        let (mut path, mut visited) = (Vec::new(), vec![false; unmet.len()]);
+        while !std::mem::replace(&mut visited[at], true) {
+            path.push(at);
+            at = *self.needs_of(at).iter().find(|&&need| unmet[need] > 0)?;
         }
         let entry = path.iter().position(|&index| index == at)?;
         Some(path.split_off(entry))
     }
 
+    /// Gives each item the best of its own place and those of all that depend on it.
+    pub(super) fn inherit_places(&self, places: &mut [usize]) {
+        for index in self.sort().0.into_iter().rev() {
+            let dependents = self.dependents_of(index).iter();
+            places[index] = dependents.map(|&other| places[other]).fold(places[index], usize::min);
+        }
+    }
+
     pub(super) fn dependents_of(&self, index: usize) -> &[usize] {
-        &self.dependents[self.starts[index]..self.starts[index + 1]]
+        self.dependents.of(index)
+    }
+
+    pub(super) fn needs_of(&self, index: usize) -> &[usize] {
+        self.needs.of(index)
     }
 
     pub(super) fn is_free(&self, index: usize) -> bool {
@@ -94,9 +120,7 @@ impl Graph {
 
     /// Calls `freed` for each item whose last need this was.
     pub(super) fn succeed(&mut self, index: usize, freed: impl FnMut(usize)) {
-        let mut unmet = std::mem::take(&mut self.unmet);
-        meet(&mut unmet, self.dependents_of(index), freed);
-        self.unmet = unmet;
+        meet(&mut self.unmet, self.dependents.of(index), freed);
     }
 
     /// Calls `skip(dependent, dependency)` downstream of a failure, as far as it returns true.

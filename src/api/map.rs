@@ -1,0 +1,133 @@
+//! The shortest ways to run a batch.
+
+use std::convert::Infallible;
+
+use super::batch::Batch;
+use super::markers::Plain;
+use crate::attempt::context::JobContext;
+use crate::batch::context::Ending;
+use crate::batch::executor::job::{Stateful, WorkerStates};
+use crate::runtime::pool::Pool;
+use crate::value::{Cause, Failure};
+
+impl Pool {
+    /// Applies `job` to each item on the workers, and returns the results in input order. It blocks
+    /// until then, so it may borrow anything. [`batch`](Self::batch) is the same with options.
+    ///
+    /// ```
+    /// let pool = workcrew::Pool::new(2);
+    /// assert_eq!(pool.map(1..=3, |n| n * n), [1, 4, 9]);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// With the first panic of a job or of the input. That stops the rest, and is raised once the
+    /// running jobs have ended.
+    #[doc(alias = "par_iter", alias = "parallel_map")]
+    pub fn map<I, T: Send>(&self, items: I, job: impl Fn(I::Item) -> T + Sync) -> Vec<T>
+    where
+        I: IntoIterator<IntoIter: Send, Item: Send>,
+    {
+        let Ok(values) = self.try_map(items, |item| Ok::<T, Infallible>(job(item)));
+        values
+    }
+
+    /// Like [`map`](Self::map), for a job that can fail.
+    ///
+    /// ```
+    /// let pool = workcrew::Pool::new(2);
+    /// assert_eq!(pool.try_map(["1", "2"], str::parse::<u8>), Ok(vec![1, 2]));
+    /// assert!(pool.try_map(["1", "x"], str::parse::<u8>).is_err());
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The first error observed. It stops the rest, and is returned once the running jobs have ended.
+    ///
+    /// # Panics
+    ///
+    /// As `map` does.
+    pub fn try_map<I, T: Send, E: Send>(
+        &self,
+        items: I,
+        job: impl Fn(I::Item) -> Result<T, E> + Sync,
+    ) -> Result<Vec<T>, E>
+    where
+        I: IntoIterator<IntoIter: Send, Item: Send>,
+    {
+        run_to_end(self.try_batch(items, |item, _| job(item)))
+    }
+
+    /// Like [`map`](Self::map), for a job that has no result. It holds no list, so the input may be
+    /// of any length.
+    ///
+    /// ```
+    /// let mut rows = [[3, 1, 2], [9, 8, 7]];
+    /// workcrew::Pool::new(2).for_each(&mut rows, |row| row.sort());
+    /// assert_eq!(rows, [[1, 2, 3], [7, 8, 9]]);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// As `map` does.
+    pub fn for_each<I>(&self, items: I, job: impl Fn(I::Item) + Sync)
+    where
+        I: IntoIterator<IntoIter: Send, Item: Send>,
+    {
+        self.map(items, job);
+    }
+
+    /// Folds the items into one value. Each worker that takes part makes one accumulator with `init`
+    /// and adds its items with `step`; this thread then combines them with `merge`. No items give
+    /// `init()`.
+    ///
+    /// Items reach the accumulators in no fixed order, so the result should not depend on it.
+    ///
+    /// ```
+    /// let pool = workcrew::Pool::new(2);
+    /// let total = pool.fold_unordered(1..=100, || 0, |sum, n| sum + n, |a, b| a + b);
+    /// assert_eq!(total, 5050);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// As [`map`](Self::map) does.
+    #[doc(alias = "reduce", alias = "sum")]
+    pub fn fold_unordered<I, A: Send>(
+        &self,
+        items: I,
+        init: impl Fn() -> A + Sync,
+        step: impl Fn(A, I::Item) -> A + Sync,
+        merge: impl Fn(A, A) -> A,
+    ) -> A
+    where
+        I: IntoIterator<IntoIter: Send, Item: Send>,
+    {
+        let states = WorkerStates::new(self.shared.workers);
+        let job = |state: &mut Option<A>, item, _: &JobContext| {
+            *state = Some(step(state.take().unwrap_or_else(&init), item));
+            Ok::<(), Infallible>(())
+        };
+        let Ok(_) = run_to_end::<_, _, _, Plain>(Batch::new(
+            self,
+            items.into_iter(),
+            Stateful { states: &states, job },
+        ));
+        states.take_all().reduce(merge).unwrap_or_else(init)
+    }
+}
+
+/// Runs a batch that nothing but its own failure can stop, and raises its job's panic.
+fn run_to_end<'a, I, T: Send + 'a, E: Send + 'a, M>(
+    batch: Batch<'_, 'a, I, T, E, M>,
+) -> Result<Vec<T>, E>
+where
+    I: Iterator<Item: Send + 'a> + Send + 'a,
+{
+    let result = batch.complete(Ending::Map).try_join_all();
+    result.map_err(Failure::into_cause).map_err(|cause| match cause {
+        Cause::Failed(error) => error,
+        Cause::Panicked(panic) => panic.resume(),
+        _ => unreachable!("a map is stopped by nothing but its own failure"),
+    })
+}

@@ -1,0 +1,86 @@
+//! A batch's job function. The item loop is compiled together with the user's closure; the rest of
+//! a batch only sees it through [`JobFn`].
+
+use super::item_loop::ItemLoop;
+use super::{Assignment, Completion};
+use crate::attempt::context::JobContext;
+use crate::primitive::sync::Mutex;
+use crate::primitive::unwind::{discard, discard_each};
+
+pub(crate) trait JobFn<X, T, E>: Send + Sync {
+    /// Works through a chunk. Never unwinds.
+    fn run<'a>(
+        &self,
+        items: &mut ItemLoop<'_, 'a, X, T, E>,
+        chunk: Assignment<'a, X, T, E>,
+    ) -> Completion<'a, X, T, E>
+    where
+        X: 'a;
+}
+
+/// A job that may add items to a list, as that of a crawl does.
+pub(crate) struct Stateless<F>(pub(crate) F);
+
+impl<X, T, E, F> JobFn<X, T, E> for Stateless<F>
+where
+    F: Fn(X, &mut Vec<X>, &JobContext) -> Result<T, E> + Send + Sync,
+{
+    fn run<'a>(
+        &self,
+        items: &mut ItemLoop<'_, 'a, X, T, E>,
+        chunk: Assignment<'a, X, T, E>,
+    ) -> Completion<'a, X, T, E>
+    where
+        X: 'a,
+    {
+        items.run(chunk, &self.0)
+    }
+}
+
+/// A value for each worker that has needed one.
+pub(crate) struct WorkerStates<S>(Vec<Mutex<Option<S>>>);
+
+impl<S> WorkerStates<S> {
+    pub(crate) fn new(workers: usize) -> Self {
+        Self((0..workers).map(|_| Mutex::new(None)).collect())
+    }
+
+    pub(crate) fn take_all(&self) -> impl Iterator<Item = S> {
+        self.0.iter().filter_map(|state| state.lock().take())
+    }
+}
+
+impl<S> Drop for WorkerStates<S> {
+    fn drop(&mut self) {
+        discard_each(self.take_all());
+    }
+}
+
+/// A job that takes its worker's value out of an `Option` and puts it back, so that a panic leaves
+/// none behind. `P` is or points to the [`WorkerStates`].
+pub(crate) struct Stateful<P, F> {
+    pub(crate) states: P,
+    pub(crate) job: F,
+}
+
+impl<X, T, E, S, P, F> JobFn<X, T, E> for Stateful<P, F>
+where
+    P: std::ops::Deref<Target = WorkerStates<S>> + Send + Sync,
+    F: Fn(&mut Option<S>, X, &JobContext) -> Result<T, E> + Send + Sync,
+{
+    fn run<'a>(
+        &self,
+        items: &mut ItemLoop<'_, 'a, X, T, E>,
+        chunk: Assignment<'a, X, T, E>,
+    ) -> Completion<'a, X, T, E>
+    where
+        X: 'a,
+    {
+        let home = &self.states.0[items.worker()];
+        let mut state = home.lock().take();
+        let completion = items.run(chunk, |item, _, ctx| (self.job)(&mut state, item, ctx));
+        std::mem::swap(&mut *home.lock(), &mut state);
+        discard(state);
+        completion
+    }
+}

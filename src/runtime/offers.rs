@@ -1,0 +1,86 @@
+//! Nested work that a worker will run itself, unless an idle worker steals it first.
+//!
+//! Each worker has a list of its own, so forks and short nested maps touch no shared cache line.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+
+use super::work::Work;
+use crate::primitive::sync::{
+    Acquire, AtomicBool, AtomicUsize, Mutex, Relaxed, Release, SeqCst, fence,
+};
+
+pub(super) struct Offers {
+    lists: Box<[CachePadded<List>]>,
+    /// Set after each offer, and cleared by a thief that finds none. It spares searchers the lists.
+    any: CachePadded<AtomicBool>,
+}
+
+#[derive(Default)]
+struct List {
+    /// Written under the lock.
+    len: AtomicUsize,
+    /// Oldest first, each with the number by which it is withdrawn.
+    entries: Mutex<VecDeque<(usize, Arc<dyn Work>)>>,
+}
+
+impl List {
+    fn change<R>(&self, change: impl FnOnce(&mut VecDeque<(usize, Arc<dyn Work>)>) -> R) -> R {
+        let mut entries = self.entries.lock();
+        let result = change(&mut entries);
+        self.len.store(entries.len(), Relaxed);
+        result
+    }
+}
+
+impl Offers {
+    pub(super) fn new(workers: usize) -> Self {
+        Self {
+            lists: (0..workers).map(|_| CachePadded::default()).collect(),
+            any: Default::default(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn count(&self, worker: usize) -> usize {
+        self.lists[worker].len.load(Relaxed)
+    }
+
+    /// Ends with a fence, after which searchers see the offer.
+    pub(super) fn push(&self, worker: usize, id: usize, work: Arc<dyn Work>) {
+        self.lists[worker].change(|entries| entries.push_back((id, work)));
+        fence(SeqCst);
+        if !self.any.load(Relaxed) {
+            self.any.store(true, Release);
+            fence(SeqCst);
+        }
+    }
+
+    pub(super) fn withdraw(&self, worker: usize, id: usize) {
+        let list = &self.lists[worker];
+        let entry = list.change(|entries| entries.remove(entries.iter().rposition(|e| e.0 == id)?));
+        drop(entry);
+    }
+
+    /// Whether a thief might find something.
+    pub(super) fn may_exist(&self) -> bool {
+        self.any.load(Acquire)
+    }
+
+    /// The oldest offer of the first worker after `thief` that has one.
+    pub(super) fn steal(&self, thief: usize) -> Option<Arc<dyn Work>> {
+        let take = || {
+            let (before, after) = self.lists.split_at(thief);
+            let mut lists = after.iter().chain(before).filter(|list| list.len.load(Relaxed) > 0);
+            lists.find_map(|list| list.change(VecDeque::pop_front)).map(|(_, work)| work)
+        };
+        self.may_exist().then(take)?.or_else(|| {
+            // Pairs with the fence in `push`: a racing offer sets the flag again, or is seen.
+            self.any.store(false, Relaxed);
+            fence(SeqCst);
+            take().inspect(|_| self.any.store(true, Release))
+        })
+    }
+}
