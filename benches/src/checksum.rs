@@ -5,7 +5,9 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, io};
 
-use crate::race::{Race, Table};
+use tempfile::TempDir;
+
+use crate::table::Table;
 
 const SMALL_FILES: usize = 10_000;
 
@@ -15,25 +17,27 @@ fn run(program: &str, root: &Path) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-pub fn rows(table: &mut Table) -> io::Result<()> {
-    for (name, huge_files) in
-        [("`checksum`, small files", 0), ("`checksum`, four huge among them", 4)]
-    {
-        if !table.wants(name) {
-            continue;
-        }
-        let (root, mut random) = (tempfile::tempdir()?, fastrand::Rng::with_seed(1));
-        for n in 0..SMALL_FILES + huge_files {
-            let directory = root.path().join(random.usize(..200).to_string());
-            let size = if n < SMALL_FILES { random.usize(..16 << 10) } else { 64 << 20 };
-            fs::create_dir_all(&directory)?;
-            fs::write(directory.join(n.to_string()), vec![n as u8; size])?;
-        }
-        let race = Race::new(name, SMALL_FILES + huge_files)
-            .target(0.97)
-            .ours(|| run(env!("CARGO_BIN_EXE_checksum"), root.path()))
-            .peer("rayon", || run(env!("CARGO_BIN_EXE_checksum-rayon"), root.path()));
-        table.run(race);
+fn tree(huge_files: usize) -> io::Result<TempDir> {
+    let (root, mut random) = (tempfile::tempdir()?, fastrand::Rng::with_seed(1));
+    for n in 0..SMALL_FILES + huge_files {
+        let directory = root.path().join(random.usize(..200).to_string());
+        let size = if n < SMALL_FILES { random.usize(..16 << 10) } else { 64 << 20 };
+        fs::create_dir_all(&directory)?;
+        fs::write(directory.join(n.to_string()), vec![n as u8; size])?;
     }
-    Ok(())
+    Ok(root)
+}
+
+pub fn rows(table: &mut Table) {
+    for (name, huge_files) in [("small files", 0), ("four huge among them", 4)] {
+        table.row(format!("`checksum`, {name}"), |rounds| {
+            let root = tree(huge_files).expect("room for the files");
+            rounds
+                .race(SMALL_FILES + huge_files)
+                .target(0.97)
+                .ours(|| run(env!("CARGO_BIN_EXE_checksum"), root.path()))
+                .peer("rayon", || run(env!("CARGO_BIN_EXE_checksum-rayon"), root.path()))
+                .run()
+        });
+    }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use cpu_time::ProcessTime;
 use workcrew::Pool;
 
-use crate::race::Table;
+use crate::table::Table;
 use crate::work::WORKERS;
 
 fn cpu_of(work: impl FnOnce()) -> Duration {

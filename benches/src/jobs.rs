@@ -8,8 +8,13 @@ use std::thread;
 use threadpool::ThreadPool;
 use workcrew::Pool;
 
-use crate::race::{Race, Table};
-use crate::work::{WORKERS, rayon_pool};
+use crate::peers::with_rayon;
+use crate::race::{Rounds, Standings};
+use crate::table::Table;
+use crate::work::WORKERS;
+
+const MANY: u64 = 200_000;
+const TRIPS: u64 = 5000;
 
 fn tiny(n: u64) -> u64 {
     n.wrapping_mul(0x9e37_79b9)
@@ -36,16 +41,27 @@ fn one_by_one(count: u64, spawn: impl Fn(u64, mpsc::Sender<u64>)) -> Vec<u64> {
 }
 
 pub fn rows(table: &mut Table) {
-    let (ours, rayon, threadpool) =
-        (Pool::new(WORKERS), rayon_pool(WORKERS), ThreadPool::new(WORKERS));
-    let rusty = rusty_pool::Builder::new().core_size(WORKERS).max_size(WORKERS).build();
-    let tokio = tokio::runtime::Builder::new_current_thread()
-        .max_blocking_threads(WORKERS)
-        .build()
-        .unwrap();
+    table.row("`submit` many tiny jobs, join each", submit_many);
+    table.row("`submit` one, join it, repeat", round_trips);
+    table.row("`execute` from one thread", |rounds| execute(rounds, 1));
+    table.row("`execute` from four threads", |rounds| execute(rounds, 4));
+    table.row("`execute`, closures of 64 bytes", execute_large);
+}
 
-    const MANY: u64 = 200_000;
-    let race = Race::new("`submit` many tiny jobs, join each", MANY as usize)
+fn pools() -> (Pool, rayon::ThreadPool, ThreadPool) {
+    (Pool::new(WORKERS), with_rayon::pool(WORKERS), ThreadPool::new(WORKERS))
+}
+
+fn pools_with_handles() -> (rusty_pool::ThreadPool, tokio::runtime::Runtime) {
+    let rusty = rusty_pool::Builder::new().core_size(WORKERS).max_size(WORKERS).build();
+    let tokio = tokio::runtime::Builder::new_current_thread().max_blocking_threads(WORKERS).build();
+    (rusty, tokio.unwrap())
+}
+
+fn submit_many(rounds: Rounds) -> Standings {
+    let ((ours, rayon, threadpool), (rusty, tokio)) = (pools(), pools_with_handles());
+    rounds
+        .race(MANY as usize)
         .target(2.0)
         .ours(|| {
             let tasks: Vec<_> = (0..MANY).map(|n| ours.submit(move || tiny(n))).collect();
@@ -70,12 +86,15 @@ pub fn rows(table: &mut Table) {
                 }
                 results
             })
-        });
-    table.run(race);
+        })
+        .run()
+}
 
-    const TRIPS: u64 = 5000;
+fn round_trips(rounds: Rounds) -> Standings {
+    let ((ours, rayon, threadpool), (rusty, tokio)) = (pools(), pools_with_handles());
     let each = |trip: &dyn Fn(u64) -> u64| (0..TRIPS).map(trip).collect::<Vec<_>>();
-    let race = Race::new("`submit` one, join it, repeat", TRIPS as usize)
+    rounds
+        .race(TRIPS as usize)
         .target(5.0)
         .ours(|| each(&|n| ours.submit(move || tiny(n)).join().unwrap()))
         .peer("threadpool", || {
@@ -84,35 +103,39 @@ pub fn rows(table: &mut Table) {
         .peer("rayon", || one_by_one(TRIPS, |n, to| rayon.spawn(move || to.send(tiny(n)).unwrap())))
         .peer("rayon `install`", || each(&|n| rayon.install(|| tiny(n))))
         .peer("rusty_pool", || each(&|n| rusty.evaluate(move || tiny(n)).await_complete()))
-        .peer("tokio", || {
-            each(&|n| tokio.block_on(tokio.spawn_blocking(move || tiny(n))).unwrap())
-        });
-    table.run(race);
+        .peer("tokio", || each(&|n| tokio.block_on(tokio.spawn_blocking(move || tiny(n))).unwrap()))
+        .run()
+}
 
-    for (threads, name) in [(1, "`execute` from one thread"), (4, "`execute` from four threads")] {
-        let race = Race::new(name, MANY as usize)
-            .target(1.0)
-            .ours(|| flood(threads, MANY, || |job| ours.execute(move || job.run())))
-            .peer("rayon", || flood(threads, MANY, || |job| rayon.spawn(move || job.run())))
-            .peer("threadpool", || {
-                let own_handle = || {
-                    let pool = threadpool.clone();
-                    move |job: Countdown| pool.execute(move || job.run())
-                };
-                flood(threads, MANY, own_handle)
-            });
-        table.run(race);
-    }
+fn execute(rounds: Rounds, threads: u64) -> Standings {
+    let (ours, rayon, threadpool) = pools();
+    rounds
+        .race(MANY as usize)
+        .target(1.0)
+        .ours(|| flood(threads, MANY, || |job| ours.execute(move || job.run())))
+        .peer("rayon", || flood(threads, MANY, || |job| rayon.spawn(move || job.run())))
+        .peer("threadpool", || {
+            let own_handle = || {
+                let pool = threadpool.clone();
+                move |job: Countdown| pool.execute(move || job.run())
+            };
+            flood(threads, MANY, own_handle)
+        })
+        .run()
+}
 
+fn execute_large(rounds: Rounds) -> Standings {
+    let (ours, rayon, threadpool) = pools();
     let large = |job: Countdown| {
         let capture = black_box([0_u64; 7]);
         move || job.run_with(&capture)
     };
-    let race = Race::new("`execute`, closures of 64 bytes", MANY as usize)
+    rounds
+        .race(MANY as usize)
         .ours(|| flood(1, MANY, || |job| ours.execute(large(job))))
         .peer("rayon", || flood(1, MANY, || |job| rayon.spawn(large(job))))
-        .peer("threadpool", || flood(1, MANY, || |job| threadpool.execute(large(job))));
-    table.run(race);
+        .peer("threadpool", || flood(1, MANY, || |job| threadpool.execute(large(job))))
+        .run()
 }
 
 /// A job that counts itself. The last one wakes the caller.

@@ -1,177 +1,163 @@
-//! Interleaved rounds, medians, and the table.
+//! One workload: its contenders, interleaved rounds, and medians.
 
 use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 
+use crate::answer::Answer;
+
 /// Long enough for the last contender's threads to stop spinning.
 const SETTLE: Duration = Duration::from_millis(3);
 
-/// Does the work, and returns a way to fingerprint its answer once the clock has stopped.
-type Contender<'a> = Box<dyn FnMut() -> Box<dyn FnOnce() -> u64 + 'a> + 'a>;
+/// Times the part of a contender that counts.
+#[derive(Clone, Copy, Default)]
+pub struct Stopwatch {
+    wall: Duration,
+    cpu: Duration,
+}
 
-/// One workload. The first contender is ours.
+impl Stopwatch {
+    pub fn time<T>(&mut self, run: impl FnOnce() -> T) -> T {
+        std::thread::sleep(SETTLE);
+        let (cpu, wall) = (ProcessTime::now(), Instant::now());
+        let value = run();
+        *self = Self { wall: wall.elapsed(), cpu: cpu.elapsed() };
+        value
+    }
+}
+
+/// A contender's median times, in nanoseconds for each item.
+pub struct Times {
+    pub name: &'static str,
+    pub wall: f64,
+    pub cpu: f64,
+}
+
+/// What a race found.
+pub struct Standings {
+    pub ours: Times,
+    /// The fastest first.
+    pub peers: Vec<Times>,
+    /// Contenders that are shown, but that the target is not held against.
+    pub unranked: Vec<Times>,
+    /// The speed over the fastest peer that is asked of us.
+    pub target: Option<f64>,
+}
+
+struct Contender<'a> {
+    name: &'static str,
+    /// Does the work, and returns the fingerprint of its answer.
+    run: Box<dyn FnMut(&mut Stopwatch) -> u64 + 'a>,
+    samples: Vec<Stopwatch>,
+}
+
+impl Contender<'_> {
+    /// The first sample only warms up.
+    fn times(&self, items: f64) -> Times {
+        let median = |clock: fn(&Stopwatch) -> Duration| {
+            let mut times: Vec<_> = self.samples[1..].iter().map(clock).collect();
+            times.sort_unstable();
+            times[times.len() / 2].as_nanos() as f64 / items
+        };
+        Times { name: self.name, wall: median(|watch| watch.wall), cpu: median(|watch| watch.cpu) }
+    }
+}
+
+/// How long each race goes on.
+#[derive(Clone, Copy)]
+pub struct Rounds(pub usize);
+
+impl Rounds {
+    /// For work that takes long, or that mostly sleeps and so hardly varies.
+    pub fn few(self) -> Self {
+        Self(self.0.div_ceil(5))
+    }
+
+    /// Starts a race whose times are divided by `items`.
+    pub fn race<'a>(self, items: usize) -> Race<'a> {
+        Race {
+            rounds: self.0.max(1),
+            items: items.max(1) as f64,
+            target: None,
+            allowance: Duration::ZERO,
+            contenders: Vec::new(),
+            unranked: 0,
+        }
+    }
+}
+
+/// The first contender is ours, and the unranked ones come last.
 pub struct Race<'a> {
-    name: String,
-    items: usize,
+    rounds: usize,
+    items: f64,
     target: Option<f64>,
-    contenders: Vec<(&'static str, Contender<'a>)>,
-}
-
-/// What a contender returns.
-pub trait Answer {
-    fn fingerprint(self) -> u64;
-}
-
-impl Answer for u64 {
-    fn fingerprint(self) -> u64 {
-        self
-    }
-}
-
-impl Answer for String {
-    fn fingerprint(self) -> u64 {
-        crate::work::digest(self.bytes().map(u64::from))
-    }
-}
-
-impl<const N: usize> Answer for [u64; N] {
-    fn fingerprint(self) -> u64 {
-        crate::work::digest(self)
-    }
-}
-
-impl<T: Answer, E> Answer for Result<T, E> {
-    fn fingerprint(self) -> u64 {
-        self.ok().expect("nothing fails").fingerprint()
-    }
-}
-
-impl<T: Answer> Answer for Vec<T> {
-    fn fingerprint(self) -> u64 {
-        crate::work::digest(self.into_iter().map(T::fingerprint))
-    }
+    allowance: Duration,
+    contenders: Vec<Contender<'a>>,
+    unranked: usize,
 }
 
 impl<'a> Race<'a> {
-    /// Times are divided by `items`.
-    pub fn new(name: impl Into<String>, items: usize) -> Self {
-        Self { name: name.into(), items, target: None, contenders: Vec::new() }
-    }
-
+    /// Asks for this speed over the fastest peer's.
     pub fn target(self, ratio: f64) -> Self {
         Self { target: Some(ratio), ..self }
     }
 
-    pub fn ours<A: Answer + 'a>(self, run: impl FnMut() -> A + 'a) -> Self {
+    /// Lets us take this much longer than the target would.
+    pub fn plus(self, allowance: Duration) -> Self {
+        Self { allowance, ..self }
+    }
+
+    /// Asks for a time, whatever the peers take.
+    pub fn within(self, time: Duration) -> Self {
+        self.target(f64::INFINITY).plus(time)
+    }
+
+    pub fn ours<A: Answer>(self, run: impl FnMut() -> A + 'a) -> Self {
         self.peer("workcrew", run)
     }
 
-    pub fn peer<A: Answer + 'a>(
+    pub fn peer<A: Answer>(self, name: &'static str, mut run: impl FnMut() -> A + 'a) -> Self {
+        self.prepared(name, move |watch| watch.time(&mut run))
+    }
+
+    pub fn unranked<A: Answer>(mut self, name: &'static str, run: impl FnMut() -> A + 'a) -> Self {
+        self.unranked += 1;
+        self.peer(name, run)
+    }
+
+    /// Adds a contender that has work to do outside its time.
+    pub fn prepared<A: Answer>(
         mut self,
         name: &'static str,
-        mut run: impl FnMut() -> A + 'a,
+        mut run: impl FnMut(&mut Stopwatch) -> A + 'a,
     ) -> Self {
-        let contender = move || -> Box<dyn FnOnce() -> u64> {
-            let answer = run();
-            Box::new(|| answer.fingerprint())
-        };
-        self.contenders.push((name, Box::new(contender)));
+        let run = Box::new(move |watch: &mut Stopwatch| run(watch).fingerprint());
+        self.contenders.push(Contender { name, run, samples: Vec::new() });
         self
     }
 
-    /// Each contender's median times. The order is drawn anew for each round, after one to warm up.
-    fn measure(&mut self, rounds: usize) -> Vec<Times> {
-        let mut samples = vec![Vec::new(); self.contenders.len()];
-        let (mut order, mut expected): (Vec<_>, _) = ((0..samples.len()).collect(), None);
-        for _ in 0..=rounds {
+    /// Runs the contenders in an order that is drawn anew for each round.
+    pub fn run(mut self) -> Standings {
+        let (mut order, mut expected): (Vec<_>, _) = ((0..self.contenders.len()).collect(), None);
+        for _ in 0..=self.rounds {
             fastrand::shuffle(&mut order);
             for &index in &order {
-                let (name, run) = &mut self.contenders[index];
-                std::thread::sleep(SETTLE);
-                let (cpu, wall) = (ProcessTime::now(), Instant::now());
-                let answer = run();
-                samples[index].push([wall.elapsed(), cpu.elapsed()]);
-                let answer = answer();
-                assert_eq!(
-                    answer,
-                    *expected.get_or_insert(answer),
-                    "{name} disagrees on {}",
-                    self.name
-                );
+                let Contender { name, run, samples } = &mut self.contenders[index];
+                let mut watch = Stopwatch::default();
+                let answer = run(&mut watch);
+                assert_eq!(answer, *expected.get_or_insert(answer), "{name} has another answer");
+                samples.push(watch);
             }
         }
-        let median = |samples: &[[Duration; 2]], clock: usize| {
-            let mut times: Vec<_> = samples[1..].iter().map(|sample| sample[clock]).collect();
-            times.sort_unstable();
-            times[times.len() / 2].as_nanos() as f64 / self.items.max(1) as f64
-        };
-        let times = |(&(name, _), s): (&(_, _), &Vec<_>)| Times {
-            name,
-            wall: median(s, 0),
-            cpu: median(s, 1),
-        };
-        self.contenders.iter().zip(&samples).map(times).collect()
-    }
-}
-
-/// Nanoseconds for each item.
-struct Times {
-    name: &'static str,
-    wall: f64,
-    cpu: f64,
-}
-
-impl std::fmt::Display for Times {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let decimals = usize::from(self.wall < 100.0);
-        write!(f, "{:.decimals$} ({:.decimals$})", self.wall, self.cpu)
-    }
-}
-
-/// A row's result: our speed over the fastest peer's.
-pub struct Line {
-    pub name: String,
-    pub peer: &'static str,
-    pub ratio: f64,
-}
-
-pub struct Table {
-    filters: Vec<String>,
-    rounds: usize,
-    lists_all: bool,
-    lines: Vec<Line>,
-}
-
-impl Table {
-    pub fn new(filters: Vec<String>, rounds: usize, lists_all: bool) -> Self {
-        println!("| Work | Ours, ns (CPU) | Fastest peer | Its ns (CPU) | Speed | Target |");
-        println!("|---|--:|---|--:|--:|--:|");
-        Self { filters, rounds: rounds.max(1), lists_all, lines: Vec::new() }
+        self.standings()
     }
 
-    pub fn wants(&self, name: &str) -> bool {
-        self.filters.is_empty() || self.filters.iter().any(|filter| name.contains(filter))
-    }
-
-    pub fn run(&mut self, mut race: Race<'_>) {
-        if !self.wants(&race.name) {
-            return;
-        }
-        let times = race.measure(self.rounds);
-        let (ours, peers) = times.split_first().expect("we take part");
-        let best = peers.iter().min_by(|a, b| a.wall.total_cmp(&b.wall)).expect("there is a peer");
-        let ratio = best.wall / ours.wall;
-        let verdict = |target| format!("{target}{}", if ratio < target { ", missed" } else { "" });
-        let target = race.target.map(verdict).unwrap_or_default();
-        println!("| {} | {ours} | {} | {best} | {ratio:.2}× | {target} |", race.name, best.name);
-        for peer in peers.iter().filter(|peer| self.lists_all && peer.name != best.name) {
-            println!("| | | {} | {peer} | {:.2}× | |", peer.name, peer.wall / ours.wall);
-        }
-        self.lines.push(Line { name: race.name, peer: best.name, ratio });
-    }
-
-    pub fn lines(&self) -> &[Line] {
-        &self.lines
+    fn standings(&self) -> Standings {
+        let mut peers: Vec<_> = self.contenders.iter().map(|c| c.times(self.items)).collect();
+        let (unranked, ours) = (peers.split_off(peers.len() - self.unranked), peers.remove(0));
+        peers.sort_by(|a, b| a.wall.total_cmp(&b.wall));
+        let (best, allowance) = (peers[0].wall, self.allowance.as_nanos() as f64 / self.items);
+        let target = self.target.map(|ratio| best / (best / ratio + allowance));
+        Standings { ours, peers, unranked, target }
     }
 }

@@ -1,7 +1,7 @@
-//! Work of a known duration, and the peers' pools.
+//! Work of a known duration, and its inputs.
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub const WORKERS: usize = 2;
 
@@ -40,17 +40,28 @@ impl Work {
     }
 }
 
-/// A fingerprint that depends on the order.
-pub fn digest(values: impl IntoIterator<Item = u64>) -> u64 {
-    values.into_iter().fold(0, |sum, value| sum.rotate_left(1).wrapping_add(value))
-}
-
 pub fn numbers(count: usize) -> Vec<u64> {
     (0..count as u64).collect()
 }
 
-pub fn rayon_pool(workers: usize) -> rayon::ThreadPool {
-    rayon::ThreadPoolBuilder::new().num_threads(workers).build().unwrap()
+/// The same numbers, from an input that does not know its length.
+pub fn unknown(count: usize) -> impl Iterator<Item = u64> + Send + 'static {
+    (0..).take_while(move |&n| n < count as u64)
+}
+
+pub fn short_strings(count: usize) -> Vec<String> {
+    (0..count).map(|n| format!("line number {n}")).collect()
+}
+
+/// Blocks, as a job that waits for I/O does.
+pub fn sleep_ms(millis: u64) {
+    std::thread::sleep(Duration::from_millis(millis));
+}
+
+/// Makes a short piece of work long enough to time.
+pub fn repeat<T>(times: usize, mut work: impl FnMut() -> T) -> T {
+    (1..times).for_each(|_| drop(black_box(work())));
+    work()
 }
 
 pub fn duration_label(nanos: u32) -> String {
