@@ -6,7 +6,7 @@
 //! [`consumer`], which is a [`handle`] or a [`stream`].
 
 pub(crate) mod admission;
-mod buffer;
+pub(crate) mod buffer;
 pub(crate) mod consumer;
 pub(crate) mod context;
 mod deferred;

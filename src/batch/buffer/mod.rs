@@ -5,5 +5,5 @@
 mod chunk;
 mod span;
 
-pub(super) use chunk::{Fence, Monitor, Outputs, Runner, Slots, Stopped, Unstarted, start};
-pub(super) use span::{Filled, Recycler, Vacant};
+pub(crate) use chunk::{Fence, Monitor, Outputs, Runner, Slots, Stopped, Unstarted, start};
+pub(crate) use span::{Filled, Recycler, Vacant};
