@@ -27,14 +27,15 @@ struct Shared {
     file: File,
     /// Also guards the file's cursor.
     state: Mutex<State>,
-    /// Signals that `unsynced` or `closing` was set.
+    /// Signals that `end` has left `synced`, or that `closing` was set.
     changed: Condvar,
 }
 
 #[derive(Default)]
 struct State {
     end: u64,
-    unsynced: bool,
+    /// Where the file ended when the latest sync started.
+    synced: u64,
     closing: bool,
     /// Why nothing more may be appended.
     broken: Option<io::Error>,
@@ -76,9 +77,14 @@ impl LogFile {
 
     /// Cuts off whatever follows `end`, where the first append then goes.
     pub(super) fn start_at(&self, end: u64) -> io::Result<()> {
-        let Shared { file, state, .. } = &*self.shared;
+        let Shared { file, state, changed } = &*self.shared;
+        if file.metadata()?.len() != end {
+            file.set_len(end)?;
+        }
+        // A run that was killed may have left lines that are not synced yet.
         state.lock().end = end;
-        if file.metadata()?.len() > end { file.set_len(end) } else { Ok(()) }
+        changed.notify_one();
+        Ok(())
     }
 
     pub(super) fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
@@ -102,11 +108,10 @@ impl LogFile {
         }
         file.seek(SeekFrom::Start(state.end))?;
         file.write_all(bytes).inspect_err(|_| state.broken = file.set_len(state.end).err())?;
-        state.end += bytes.len() as u64;
-        if !state.unsynced {
-            state.unsynced = true;
+        if state.synced == state.end {
             self.shared.changed.notify_one();
         }
+        state.end += bytes.len() as u64;
         Ok(())
     }
 }
@@ -115,11 +120,12 @@ impl Shared {
     fn sync_until_closed(&self) {
         let mut state = self.state.lock();
         loop {
-            self.changed.wait_while(&mut state, |state| !state.unsynced && !state.closing);
-            if !state.unsynced {
+            self.changed
+                .wait_while(&mut state, |state| state.synced == state.end && !state.closing);
+            if state.synced == state.end {
                 return;
             }
-            state.unsynced = false;
+            state.synced = state.end;
             let next = Instant::now() + SYNC_INTERVAL;
             if let Err(error) = MutexGuard::unlocked(&mut state, || self.file.sync_data()) {
                 state.broken = Some(error);
@@ -149,12 +155,14 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let file = LogFile::open(&folder.path().join("log")).unwrap();
         let hung = Instant::now() + Duration::from_secs(60);
-        for _ in 0..2 {
+        for end in [5, 10] {
             file.append(b"line\n").unwrap();
-            while file.shared.state.lock().unsynced {
+            while file.shared.state.lock().synced != end {
                 assert!(Instant::now() < hung, "no sync started");
                 thread::sleep(Duration::from_millis(5));
             }
+            // Lets the thread go idle, so that the next append has to wake it.
+            thread::sleep(SYNC_INTERVAL * 3 / 2);
         }
         assert_eq!(file.read(3..7).unwrap(), b"e\nli");
     }

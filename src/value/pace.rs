@@ -133,6 +133,8 @@ mod tests {
         assert_eq!(pace.per_item(Duration::from_secs(1), 0), None);
         (1..=10).for_each(|n| pace.record(Duration::from_secs(n), n as usize));
         assert_eq!(pace.per_item(Duration::from_secs(11), 10), Some(1.0));
+        // Failed attempts are recorded too, though they finish nothing.
+        (11..100).for_each(|n| pace.record(Duration::from_secs(n), 10));
         assert!(pace.per_item(Duration::from_secs(100), 10) > Some(10.0));
     }
 }

@@ -167,6 +167,18 @@ fn attempts_that_ran_together_halve_the_limit_once() {
 }
 
 #[test]
+fn each_success_after_an_outage_adds_one_until_a_failure() {
+    let mut policy = Adaptive::new(MAX);
+    assert!((0..FAILURES_PER_HALVING + 2).all(|_| fail(&mut policy).is_none()));
+    let lowest = policy.limit();
+    policy.succeeded(policy.epoch(), 5);
+    assert_eq!(policy.limit(), lowest + 5);
+    fail(&mut policy);
+    policy.succeeded(policy.epoch(), 5);
+    assert_eq!(policy.limit(), lowest + 4);
+}
+
+#[test]
 fn a_lowered_limit_stays_under_a_new_maximum_and_rises_to_it() {
     let mut policy = Adaptive::new(4);
     policy.set_max(8);
