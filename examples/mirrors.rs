@@ -30,7 +30,8 @@ fn main() -> anyhow::Result<ExitCode> {
     let agent = http::agent(Agent::config_builder());
     let pool = Pool::builder().workers(urls.len()).build()?;
     let first = pool
-        .try_batch(urls.clone(), move |url, ctx| fetch(&agent, &url, ctx))
+        .try_batch(urls, move |url, ctx| fetch(&agent, &url, ctx))
+        .name_by(String::clone)
         .timeout(Duration::from_secs(60))
         .spawn()
         .any();
@@ -45,7 +46,7 @@ fn main() -> anyhow::Result<ExitCode> {
         }
         Err(all) => {
             for failure in all.failures() {
-                writeln!(io::stderr(), "{}: {}", urls[failure.index()], failure.cause())?;
+                writeln!(io::stderr(), "{failure}")?;
             }
             Ok(ExitCode::FAILURE)
         }

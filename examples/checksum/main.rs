@@ -37,7 +37,6 @@ fn main() -> anyhow::Result<ExitCode> {
     let interrupt = signals::token(Duration::from_secs(1))?;
     let bar = ProgressBar::no_length()
         .with_style(ProgressStyle::with_template("{wide_bar} {human_pos} files, {elapsed}")?);
-    bar.enable_steady_tick(Duration::from_secs(1));
 
     let pool = Pool::default();
     let lines = pool
@@ -50,8 +49,6 @@ fn main() -> anyhow::Result<ExitCode> {
                 anyhow::Ok(line(&digest, &path))
             },
         )
-        // Lines are small, so the other workers may run far ahead of one huge file.
-        .window(100_000)
         .cancel_on(&interrupt)
         .progress_bar(bar.clone())
         .stream();

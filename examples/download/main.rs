@@ -10,8 +10,8 @@ mod demo;
 mod files;
 #[path = "../support"]
 mod support {
+    pub(crate) mod hosts;
     pub(crate) mod http;
-    pub(crate) mod retry;
     pub(crate) mod server;
     pub(crate) mod signals;
     pub(crate) mod text;
@@ -27,9 +27,9 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::Parser;
 use indicatif::ProgressBar;
-use support::{http, retry, signals, text};
+use support::hosts::{self, Hosts};
+use support::{http, signals, text};
 use ureq::Agent;
-use url::Url;
 use workcrew::{JobContext, Pool, RateLimit, Retry};
 
 /// Fetches a list of URLs into a directory.
@@ -44,7 +44,7 @@ struct Args {
     /// Where the files go.
     #[arg(long, default_value = "downloads")]
     out: PathBuf,
-    /// Requests to one host at once.
+    /// Requests to one host at once. Fewer are made while it fails.
     #[arg(long, default_value = "4")]
     per_host: NonZero<usize>,
     /// Requests a second, retries included.
@@ -73,14 +73,15 @@ fn main() -> anyhow::Result<ExitCode> {
     // ureq cannot be interrupted, so a silent server is not waited for.
     let interrupt = signals::token(Duration::from_secs(1))?;
     let (agent, bar) = (http::agent(config), ProgressBar::no_length());
+    let hosts = Hosts::new(args.per_host.get());
     let outcomes = Pool::new(16)
-        .try_batch(&todo, |url, ctx| fetch(&agent, url, &args.out, ctx))
-        .limit_by(args.per_host.get(), |url| host(url))
+        .try_batch(&todo, |url, ctx| hosts.attempt(url, || fetch(&agent, url, &args.out, ctx)))
+        .name_by(|url| url.to_string())
+        .limit_with(|url| hosts.limit(url))
         .rate(&RateLimit::per_second(args.rate.get()))
         .timeout(Duration::try_from_secs_f64(args.timeout).context("--timeout")?)
         .retry(Retry::attempts(4))
-        .retry_if(retry::is_transient)
-        .retry_after(|error, _| retry::wait(error))
+        .retry_if(hosts::is_transient)
         .cancel_on(&interrupt)
         .progress_bar(bar.clone())
         .all_settled();
@@ -88,16 +89,11 @@ fn main() -> anyhow::Result<ExitCode> {
 
     let failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
     for failure in failures.iter().filter(|failure| !failure.is_cancelled()) {
-        let (url, attempts) = (todo[failure.index()], failure.attempts());
-        writeln!(io::stderr(), "{url}: {} (attempt {attempts})", failure.cause())?;
+        writeln!(io::stderr(), "{failure}")?;
     }
     let (fetched, skipped, failed) = (todo.len() - failures.len(), done.len(), failures.len());
     writeln!(io::stdout(), "{fetched} fetched, {skipped} already there, {failed} failed")?;
     Ok(signals::status(&interrupt, failures.is_empty()))
-}
-
-fn host(url: &str) -> Option<String> {
-    Url::parse(url).ok()?.host_str().map(str::to_owned)
 }
 
 fn fetch(agent: &Agent, url: &str, directory: &Path, ctx: &JobContext) -> Result<(), http::Error> {

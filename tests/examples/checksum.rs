@@ -84,6 +84,24 @@ fn a_pipe_a_fifo_and_a_device_are_hashed_when_they_are_named() {
     assert_eq!(finish(child), (0, expected, String::new()));
 }
 
+#[test]
+fn the_other_workers_go_on_behind_a_file_that_takes_long() {
+    if std::thread::available_parallelism().unwrap().get() < 2 {
+        return; // There is no other worker.
+    }
+    let root = tempdir().unwrap();
+    fs::write(root.path().join("a"), "abc").unwrap();
+    assert_eq!(run(Command::new("mkfifo").args(["first", "last"]).current_dir(&root)).0, 0);
+    let paths = [vec!["first"], vec!["a"; 20_000], vec!["last"]].concat();
+    let child = example("checksum").args(paths).current_dir(&root).spawn().unwrap();
+    let _watch = watch();
+    for fifo in ["last", "first"] {
+        fs::write(root.path().join(fifo), "abc").unwrap();
+    }
+    let (status, stdout, _) = finish(child);
+    assert_eq!((status, stdout.lines().count()), (0, 20_002));
+}
+
 /// A small file, then a sparse one that would take hours.
 fn endless_tree() -> tempfile::TempDir {
     let root = tempdir().unwrap();

@@ -48,8 +48,11 @@ fn failures_are_listed_and_leave_no_file_and_a_second_run_skips_the_rest() {
     let (status, stdout, stderr) = run(&mut download(root.path(), &list));
     assert_eq!((status, stdout.as_str()), (1, "3 fetched, 0 already there, 3 failed\n"));
     let failures: Vec<_> = stderr.lines().collect();
-    assert_eq!(failures[0], format!("{at}/missing/x: 404 Not Found (attempt 1)"));
-    assert!(failures[1].ends_with("(attempt 4)") && failures[2].starts_with("%: "), "{stderr}");
+    assert_eq!(failures[0], format!("job 3 ({at}/missing/x) failed: 404 Not Found"));
+    assert!(
+        failures[1].contains("after 4 attempts") && failures[2].starts_with("job 5 (%) failed: "),
+        "{stderr}"
+    );
     assert_eq!(
         contents(root.path()),
         ["this is /cut/x\n", "this is /good/a%20b\n", "this is /good/x\n"]
@@ -62,7 +65,7 @@ fn a_silent_server_times_out() {
     let root = tempdir().unwrap();
     let (status, _, stderr) =
         run(download(root.path(), &format!("{}/stuck/x", server())).arg("--timeout=0.05"));
-    assert!(status == 1 && stderr.ends_with("(attempt 4)\n"), "{stderr}");
+    assert!(status == 1 && stderr.contains("after 4 attempts"), "{stderr}");
 }
 
 #[test]
@@ -90,7 +93,7 @@ fn a_status_that_will_not_change_fails_without_a_retry() {
         let child = download(root.path(), &server.url("x")).spawn().unwrap();
         server.accept().respond(head, "");
         let (status, _, stderr) = finish(child);
-        assert_eq!((status, stderr), (1, format!("{}: {head} (attempt 1)\n", server.url("x"))));
+        assert_eq!((status, stderr), (1, format!("job 0 ({}) failed: {head}\n", server.url("x"))));
         assert!(files(root.path()).is_empty());
     }
 }
@@ -118,17 +121,45 @@ fn a_body_without_a_length_is_whole_after_a_close_but_not_after_a_reset() {
 }
 
 #[test]
-fn retry_after_is_honoured_in_seconds_and_by_the_servers_own_clock() {
+fn retry_after_holds_the_whole_host_in_seconds_or_by_the_servers_own_clock() {
     let dates = "Sun, 06 Nov 1994 08:49:39 GMT\r\nDate: Sun, 06 Nov 1994 08:49:37 GMT";
     for retry_after in ["2", dates] {
         let (root, server) = (tempdir().unwrap(), Server::new());
-        let child = download(root.path(), &server.url("x")).spawn().unwrap();
+        let list = ["a", "b", "c"].map(|path| server.url(path)).join("\n");
+        let child = download(root.path(), &list).arg("--per-host=1").spawn().unwrap();
         let (request, refused) = (server.accept(), Instant::now());
         request.respond(&format!("503 Busy\r\nRetry-After: {retry_after}"), "");
-        server.accept().respond("200 OK", "");
-        assert!(refused.elapsed() >= Duration::from_secs(2));
+        for _ in 0..3 {
+            server.accept().respond("200 OK", "");
+            assert!(refused.elapsed() >= Duration::from_secs(2));
+        }
         assert_eq!(finish(child).0, 0);
     }
+}
+
+#[test]
+fn a_held_host_does_not_hold_another() {
+    let (root, held, other) = (tempdir().unwrap(), Server::new(), Server::new());
+    let list = [held.url("a"), held.url("b"), other.url("a"), other.url("b")].join("\n");
+    let child = download(root.path(), &list).arg("--per-host=1").spawn().unwrap();
+    held.accept().respond("429 Too Many Requests\r\nRetry-After: 600", "");
+    (0..2).for_each(|_| other.accept().respond("200 OK", ""));
+    wait_until(|| files(root.path()).iter().filter(|path| path.extension().is_none()).count() == 2);
+    press_ctrl_c(&child);
+    assert_eq!(finish(child).0, 130);
+    assert!(held.is_idle());
+}
+
+#[test]
+fn a_host_that_asks_for_a_day_is_given_up() {
+    let (root, server) = (tempdir().unwrap(), Server::new());
+    let list = ["a", "b"].map(|path| server.url(path)).join("\n");
+    let child = download(root.path(), &list).arg("--per-host=1").spawn().unwrap();
+    server.accept().respond("429 Too Many Requests\r\nRetry-After: 86400", "");
+    let (status, stdout, stderr) = finish(child);
+    assert_eq!((status, stdout.as_str()), (1, "0 fetched, 0 already there, 2 failed\n"));
+    assert!(stderr.contains("for 86400s") && stderr.contains("not requested"), "{stderr}");
+    assert!(server.is_idle());
 }
 
 /// Starts a download that stays in the middle of its body for as long as the request is kept.

@@ -8,8 +8,10 @@ mod checksum;
 mod demo;
 mod download;
 mod lines;
+mod links;
 mod mirrors;
 mod output;
+mod resume;
 mod scripted;
 #[path = "../../examples/support"]
 mod support {
@@ -59,8 +61,12 @@ fn read_line(pipe: &mut Option<impl Read>) -> String {
     BufReader::with_capacity(1, pipe.as_mut().unwrap()).lines().next().unwrap().unwrap()
 }
 
+fn pid(child: &Child) -> Pid {
+    Pid::from_raw(child.id().try_into().unwrap())
+}
+
 fn signal(child: &Child, signal: Signal) {
-    kill(Pid::from_raw(child.id().try_into().unwrap()), signal).unwrap();
+    kill(pid(child), signal).unwrap();
 }
 
 fn press_ctrl_c(child: &Child) {

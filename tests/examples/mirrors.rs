@@ -18,7 +18,10 @@ fn the_first_whole_answer_wins() {
 fn every_failure_is_listed_when_none_succeeds() {
     let (status, stdout, stderr) = ask(&["missing", "broken"]);
     assert_eq!((status, stdout.as_str(), stderr.lines().count()), (1, "", 2));
-    assert!(stderr.lines().next().unwrap().ends_with("/missing/x: 404 Not Found"), "{stderr}");
+    assert!(
+        stderr.lines().next().unwrap().ends_with("/missing/x) failed: 404 Not Found"),
+        "{stderr}"
+    );
 }
 
 #[test]
@@ -36,7 +39,10 @@ fn a_success_that_is_not_the_file_is_a_failure() {
         let server = Server::new();
         let child = example("mirrors").arg(server.url("x")).spawn().unwrap();
         server.accept().respond(head, "");
-        assert_eq!(finish(child), (1, String::new(), format!("{}: {head}\n", server.url("x"))));
+        assert_eq!(
+            finish(child),
+            (1, String::new(), format!("job 0 ({}) failed: {head}\n", server.url("x")))
+        );
     }
 }
 

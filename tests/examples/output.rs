@@ -37,8 +37,13 @@ fn a_broken_standard_output_is_a_failure() {
     // With no newline, the body stays in the buffer until it is flushed.
     let site = support::server::start(|_| Some(support::server::response("200 OK", "x"))).unwrap();
     let filters: [(&[&str], _); 2] = [(&["checksum", "input"], ""), (&["lines"], "1")];
-    let others: [(&[&str], _); 3] =
-        [(&["background", "10"], ""), (&["download", "input"], ""), (&["mirrors", &site], "")];
+    let others: [(&[&str], _); 5] = [
+        (&["background", "10"], ""),
+        (&["download", "input"], ""),
+        (&["links", &site], ""),
+        (&["mirrors", &site], ""),
+        (&["resume", "input", "--", "printf"], "x"),
+    ];
     // A filter's reader may leave early, which their own tests cover.
     for (cases, outputs) in [(&filters[..], full()), (&others, full()), (&others, vec![closed])] {
         for (args, input) in cases {
@@ -52,12 +57,14 @@ fn a_broken_standard_output_is_a_failure() {
 
 #[test]
 fn a_broken_standard_error_is_a_failure() {
-    let cases: [(&[&str], _); 5] = [
+    let cases: [(&[&str], _); 7] = [
         (&["build", "input"], "a = { run = 'true' }"),
         (&["checksum", "missing"], ""),
         (&["download", "input"], "%"),
         (&["lines"], "{oops"),
+        (&["links", "--demo", "--max-urls=1"], ""),
         (&["mirrors", "%"], ""),
+        (&["resume", "input", "--", "false"], "x"),
     ];
     for (args, input) in cases {
         for stderr in full().into_iter().chain([closed as _]) {

@@ -28,6 +28,12 @@ impl Server {
         format!("http://{}/{path}", self.0.local_addr().unwrap())
     }
 
+    /// Whether no request is waiting.
+    pub(crate) fn is_idle(self) -> bool {
+        self.0.set_nonblocking(true).unwrap();
+        self.0.accept().is_err()
+    }
+
     /// Waits for the next request.
     pub(crate) fn accept(&self) -> Request {
         let _watch = watch();
