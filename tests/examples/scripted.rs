@@ -28,8 +28,8 @@ impl Server {
         format!("http://{}/{path}", self.0.local_addr().unwrap())
     }
 
-    /// Whether no request is waiting.
-    pub(crate) fn is_idle(self) -> bool {
+    /// Whether no request is waiting. It is the last thing to ask a server.
+    pub(crate) fn is_idle(&self) -> bool {
         self.0.set_nonblocking(true).unwrap();
         self.0.accept().is_err()
     }
