@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Plain, explore_pool};
+use super::{Counter, explore_pool, wait_for};
 use crate::{CancelToken, Pool};
 
 #[test]
 fn a_map_publishes_its_results_and_writes() {
     explore_pool(1, 5, |pool| {
-        let data = [(); 3].map(|()| Plain::new());
+        let data = [(); 3].map(|()| Counter::new());
         assert_eq!(pool.map(&data, |data| data.add(1)), [1; 3]);
         assert!(data.iter().all(|data| data.get() == 1));
     });
@@ -19,7 +19,7 @@ fn an_item_behind_a_stuck_one_is_stolen() {
     explore_pool(2, 3, |pool| {
         let stolen = CancelToken::new();
         let job = |item| match item {
-            1 => assert!(stolen.wait_timeout(Duration::MAX)),
+            1 => wait_for(&stolen),
             2 => stolen.cancel(),
             _ => {}
         };
@@ -28,8 +28,8 @@ fn an_item_behind_a_stuck_one_is_stolen() {
 }
 
 fn cancel_midway(pool: &Pool) {
-    let marks = [(); 5].map(|()| Plain::new());
-    let items = marks.each_ref().map(Plain::token);
+    let marks = [(); 5].map(|()| Counter::new());
+    let items = marks.each_ref().map(Counter::count_drop);
     let handle = pool.scope(|s| {
         let handle = pool.batch(items, |item, _| item.0.add(10)).spawn_in(s);
         handle.cancel();
@@ -76,8 +76,8 @@ fn a_delivery_wakes_the_reader_of_a_full_window() {
 #[test]
 fn a_scope_outlasts_the_values_of_a_stream_that_it_cancels() {
     explore_pool(1, 3, |pool| {
-        let drops = [(); 2].map(|()| Plain::new());
-        let items = drops.each_ref().map(Plain::token);
+        let drops = [(); 2].map(|()| Counter::new());
+        let items = drops.each_ref().map(Counter::count_drop);
         pool.scope(|s| drop(pool.batch(items, |item, _| item).stream_in(s)));
         assert!(drops.iter().all(|drops| drops.get() == 1));
     });

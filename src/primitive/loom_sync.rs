@@ -38,7 +38,7 @@ pub(crate) fn now() -> Instant {
     *START + Duration::from_micros(5) * CLOCK_READS.replace(CLOCK_READS.get() + 1)
 }
 
-pub(crate) fn rewind_clock() {
+pub(crate) fn reset_clock() {
     CLOCK_READS.set(0);
 }
 
@@ -78,10 +78,6 @@ impl<T> Mutex<T> {
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         MutexGuard(self.0.lock().ok())
-    }
-
-    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
-        self.0.try_lock().ok().map(|guard| MutexGuard(Some(guard)))
     }
 }
 

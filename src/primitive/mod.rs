@@ -5,7 +5,7 @@ pub(crate) mod event;
 pub(crate) mod inline_fn;
 #[cfg(all(test, loom))]
 mod loom_sync;
-#[cfg(not(all(test, loom)))]
+#[cfg_attr(all(test, loom), expect(dead_code, reason = "loom's threads do not spin"))]
 mod spin;
 pub(crate) mod sync;
 pub(crate) mod token;
