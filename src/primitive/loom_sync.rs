@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut, Range};
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -92,6 +92,32 @@ impl<T> Deref for MutexGuard<'_, T> {
 impl<T> DerefMut for MutexGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
         self.0.as_mut().unwrap()
+    }
+}
+
+pub(crate) struct OnceLock<T> {
+    value: std::sync::OnceLock<T>,
+    is_set: AtomicBool,
+    lock: Mutex<()>,
+}
+
+impl<T> OnceLock<T> {
+    pub(crate) fn new() -> Self {
+        let (value, is_set, lock) = Default::default();
+        Self { value, is_set, lock }
+    }
+
+    pub(crate) fn get(&self) -> Option<&T> {
+        self.is_set.load(Acquire).then(|| self.value.get())?
+    }
+
+    pub(crate) fn get_or_init(&self, init: impl FnOnce() -> T) -> &T {
+        self.get().unwrap_or_else(|| {
+            let _initializing = self.lock.lock();
+            let value = self.value.get_or_init(init);
+            self.is_set.store(true, Release);
+            value
+        })
     }
 }
 

@@ -46,6 +46,7 @@ pub(crate) fn sleep<T>(
 #[cfg(not(all(test, loom)))]
 mod real {
     pub(crate) use std::hint::spin_loop as relax;
+    pub(crate) use std::sync::OnceLock;
     pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
     use std::time::Instant;
     pub(crate) use std::{thread, thread_local};

@@ -5,9 +5,9 @@
 //! 1. The first outcome that reaches [`Promise::settle`] stands.
 //! 2. A settled promise holds no user value, apart from an outcome that its `Task` owns.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use crate::primitive::sync::{Acquire, AtomicBool, Mutex, Release};
+use crate::primitive::sync::{Acquire, AtomicBool, Mutex, OnceLock, Release};
 use crate::runtime::scope::ScopeState;
 use crate::runtime::shared::Shared;
 use crate::runtime::work::{Node, Work};
