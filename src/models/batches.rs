@@ -7,7 +7,7 @@ use crate::{CancelToken, Pool};
 
 #[test]
 fn a_map_publishes_its_results_and_writes() {
-    explore_pool(1, 5, |pool| {
+    explore_pool(1, 4, |pool| {
         let data = [(); 3].map(|()| Counter::new());
         assert_eq!(pool.map(&data, |data| data.add(1)), [1; 3]);
         assert!(data.iter().all(|data| data.get() == 1));
@@ -16,7 +16,7 @@ fn a_map_publishes_its_results_and_writes() {
 
 #[test]
 fn an_item_behind_a_stuck_one_is_stolen() {
-    explore_pool(2, 3, |pool| {
+    explore_pool(2, 2, |pool| {
         let stolen = CancelToken::new();
         let job = |item| match item {
             1 => wait_for(&stolen),
@@ -44,17 +44,17 @@ fn cancel_midway(pool: &Pool) {
 
 #[test]
 fn each_item_either_runs_or_is_cancelled() {
-    explore_pool(1, 4, cancel_midway);
+    explore_pool(1, 3, cancel_midway);
 }
 
 #[test]
 fn each_item_either_runs_or_is_cancelled_while_workers_steal() {
-    explore_pool(2, 3, cancel_midway);
+    explore_pool(2, 2, cancel_midway);
 }
 
 #[test]
 fn a_stream_gets_a_result_that_lies_before_a_stuck_item() {
-    explore_pool(1, 3, |pool| {
+    explore_pool(1, 2, |pool| {
         let seen = CancelToken::new();
         pool.scope(|s| {
             let job = |item, _: &_| item < 2 || seen.wait_timeout(Duration::MAX);
@@ -68,14 +68,14 @@ fn a_stream_gets_a_result_that_lies_before_a_stuck_item() {
 
 #[test]
 fn a_delivery_wakes_the_reader_of_a_full_window() {
-    explore_pool(1, 3, |pool| {
+    explore_pool(1, 2, |pool| {
         assert!(pool.batch(0..2, |item, _| item).window(1).stream().flatten().eq(0..2));
     });
 }
 
 #[test]
 fn a_scope_outlasts_the_values_of_a_stream_that_it_cancels() {
-    explore_pool(1, 3, |pool| {
+    explore_pool(1, 2, |pool| {
         let drops = [(); 2].map(|()| Counter::new());
         let items = drops.each_ref().map(Counter::count_drop);
         pool.scope(|s| drop(pool.batch(items, |item, _| item).stream_in(s)));

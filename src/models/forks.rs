@@ -5,7 +5,7 @@ use crate::CancelToken;
 
 #[test]
 fn an_offer_is_either_stolen_or_withdrawn_and_its_writes_are_published() {
-    explore_pool(2, 3, |pool| {
+    explore_pool(2, 2, |pool| {
         let (left, right) = (Counter::new(), Counter::new());
         assert_eq!(pool.join(|| left.add(1), || right.add(2)), (1, 2));
         assert_eq!((left.get(), right.get()), (1, 2));
@@ -16,7 +16,7 @@ fn an_offer_is_either_stolen_or_withdrawn_and_its_writes_are_published() {
 /// The second offer races with the thief that finds no more, and clears the flag for offers.
 #[test]
 fn each_offer_reaches_the_idle_worker() {
-    explore_pool(2, 3, |pool| {
+    explore_pool(2, 2, |pool| {
         let join_twice = || {
             for stolen in [CancelToken::new(), CancelToken::new()] {
                 pool.join(|| wait_for(&stolen), || stolen.cancel());

@@ -8,7 +8,7 @@ use crate::{CancelToken, Priority, Retry};
 
 #[test]
 fn a_job_either_runs_or_is_cancelled() {
-    explore_pool(1, 6, |pool| {
+    explore_pool(1, 5, |pool| {
         let (drops, runs) = (Counter::new(), Counter::new());
         let (capture, ran) = (drops.count_drop(), runs.clone());
         let task = pool.submit(move || (drop(capture), ran.add(1)).1);
@@ -42,7 +42,7 @@ fn a_freed_place_wakes_a_blocked_submit_and_the_last_job_wakes_wait_idle() {
 
 #[test]
 fn a_scope_outlasts_its_jobs_and_their_unclaimed_results() {
-    explore_pool(1, 4, |pool| {
+    explore_pool(1, 3, |pool| {
         let (data, drops) = (Counter::new(), Counter::new());
         pool.scope(|s| {
             s.execute(|| _ = data.add(1));

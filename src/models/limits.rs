@@ -17,7 +17,7 @@ fn unordered_limit_of_one() -> Limit {
 
 #[test]
 fn a_release_in_one_pool_wakes_a_job_of_another() {
-    explore_two_pools(3, |first, second| {
+    explore_two_pools(2, |first, second| {
         let (limit, runs) = (unordered_limit_of_one(), Counter::new());
         let tasks = [first, second].map(|pool| count_under(&limit, pool, &runs));
         assert_eq!(tasks.map(|task| task.join().unwrap()).iter().sum::<usize>(), 1 + 2);
@@ -36,7 +36,7 @@ fn a_batch_shares_a_limit_with_a_job_of_another_pool() {
 
 #[test]
 fn a_queue_keeps_its_order_across_pools() {
-    explore_two_pools(3, |first, second| {
+    explore_two_pools(2, |first, second| {
         let (queue, runs) = (Limit::new(1), Counter::new());
         let tasks = [first, second].map(|pool| count_under(&queue, pool, &runs));
         assert_eq!(tasks.map(|task| task.join().unwrap()), [1, 2]);

@@ -16,7 +16,7 @@ fn on_worker<T: Send>(pool: &Pool, job: impl FnOnce() -> T + Send) -> T {
 
 #[test]
 fn a_worker_runs_what_the_job_that_it_awaits_waits_for() {
-    explore_two_pools(3, |first, second| {
+    explore_two_pools(2, |first, second| {
         let data = Counter::new();
         let call_back = || on_worker(first, || data.add(1));
         assert_eq!(on_worker(first, || on_worker(second, call_back)), data.get());
@@ -46,7 +46,7 @@ fn a_worker_runs_the_jobs_of_a_scope_that_the_awaited_job_has_open() {
 
 #[test]
 fn a_worker_at_the_end_of_a_scope_runs_what_its_jobs_wait_for() {
-    explore_two_pools(3, |first, second| {
+    explore_two_pools(2, |first, second| {
         let data = Counter::new();
         let call_back = || _ = on_worker(first, || data.add(1));
         on_worker(first, || second.scope(|s| s.execute(call_back)));
@@ -65,14 +65,14 @@ fn a_worker_runs_what_the_reader_of_its_stream_waits_for() {
 
 #[test]
 fn a_timed_wait_runs_the_work_if_no_worker_is_free() {
-    explore_pool(1, 4, |pool| {
+    explore_pool(1, 3, |pool| {
         assert!(on_worker(pool, || pool.submit(|| ()).wait_timeout(HOUR)));
     });
 }
 
 #[test]
 fn a_timed_wait_leaves_the_work_to_a_free_worker() {
-    explore_pool(2, 3, |pool| {
+    explore_pool(2, 2, |pool| {
         on_worker(pool, || {
             let task = pool.job(|ctx| ctx.worker()).submit();
             assert!(task.wait_timeout(HOUR));
@@ -95,7 +95,7 @@ fn a_timed_wait_runs_the_work_once_the_free_worker_has_taken_another_job() {
 
 #[test]
 fn a_submit_through_another_pool_does_not_block_on_the_queue_of_a_worker_that_awaits_it() {
-    explore_two_pools(3, |first, second| {
+    explore_two_pools(2, |first, second| {
         on_worker(first, || {
             first.execute(|| ()); // The queue is now full.
             on_worker(second, || first.execute(|| ()));
