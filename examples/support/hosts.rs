@@ -13,7 +13,7 @@ use super::http::Error;
 /// A host that asks for a longer wait than this is given up.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 /// So is one that fails this often in a row, with its limit down to one. The limit spaces such
-/// attempts ever further, so this takes about a minute, and a long list would take hours.
+/// attempts ever further, so this takes a minute or two, and a long list would take hours.
 const MOST_FAILURES: u32 = 12;
 
 /// A name and a port, or `None` for a URL that has no host.
