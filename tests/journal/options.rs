@@ -6,7 +6,7 @@ use workcrew::{CancelToken, Limit, Pool, RateLimit};
 
 use crate::scratch::{Scratch, noted, sorted};
 use crate::support::{
-    Count, Ending, Gate, HOUR, Log, MS, at_once, beside, sketch, until, values, watch,
+    Count, Ending, Gate, HOUR, Log, MS, at_once, beside, sketch, until, upto, values, watch,
 };
 
 fn previous(&item: &usize) -> Option<usize> {
@@ -124,6 +124,22 @@ fn stored_items_use_no_limit() {
 }
 
 #[test]
+fn stored_items_pass_one_that_waits_for_a_limit() {
+    let _watch = watch();
+    let (pool, ran) = (Pool::new(2), Log::new());
+    for n in [1, 2] {
+        let (scratch, held) = (Scratch::with(1..50), Limit::new(n));
+        held.hold_for(HOUR);
+        let batch = pool.try_batch(0..50, move |item, _| noted(ran, item)).limit(&held);
+        let handle = batch.resume(scratch.open(), usize::to_string).spawn();
+        until(|| handle.progress().succeeded == 49);
+        handle.cancel();
+        assert_eq!(sketch(&handle.join_all()), "c".to_owned() + &".".repeat(49));
+    }
+    assert_eq!(ran.get(), upto(0));
+}
+
+#[test]
 fn a_queue_keeps_its_order_around_stored_items() {
     let _watch = watch();
     let (pool, scratch, ran) = (Pool::new(4), Scratch::with((0..2000).step_by(2)), Log::new());
@@ -178,6 +194,20 @@ fn unique_by_drops_a_repeated_key_before_the_journal_sees_it() {
     let second = batch().resume(scratch.open(), usize::to_string).unique_by(|&item| item);
     assert_eq!(second.all().unwrap(), [100, 101, 102]);
     assert_eq!(sorted(ran.get()), [0, 2]);
+}
+
+#[test]
+fn a_failure_from_the_journal_has_the_items_name() {
+    let _watch = watch();
+    let pool = Pool::new(1);
+    // In turn: a value that cannot be stored, one that cannot be loaded, and a repeated key.
+    for (stored, items) in [(None, [1, 2]), (Some(1), [1, 2]), (None, [0, 0])] {
+        let scratch = Scratch::with(stored);
+        let batch = pool.try_batch(items, |item, _| io::Result::Ok([0.0 / (1.0 - item as f64)]));
+        let batch = batch.name_by(|item| format!("item {item}"));
+        let failure = batch.resume(scratch.open(), usize::to_string).all().unwrap_err();
+        assert_eq!(failure.name(), Some(&*format!("item {}", items[0])));
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Keys and values come back exactly, or their item fails and the batch stops.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::io::ErrorKind::{InvalidData, InvalidInput};
 
 use serde::{Deserialize, Serialize};
@@ -122,4 +123,14 @@ fn a_key_that_comes_twice_fails_the_second_item_and_stops_the_batch() {
             assert_eq!((ran.get().last(), scratch.stored()), (Some(&1), vec![0, 1]));
         }
     }
+}
+
+#[test]
+fn all_returns_the_journals_error_in_the_jobs_own_type() {
+    let _watch = watch();
+    let (pool, scratch) = (Pool::new(4), Scratch::new());
+    let batch = pool.try_batch(0..1000, |item, _| anyhow::Ok(1.0 / (item as f64 - 500.0)));
+    let failure = batch.resume(scratch.open(), usize::to_string).all().unwrap_err();
+    assert_eq!(failure.index(), 500);
+    assert!(failure.into_error().unwrap().is::<io::Error>());
 }
