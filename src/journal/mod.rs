@@ -7,6 +7,7 @@ mod format;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{fmt, io};
 
 use parking_lot::Mutex;
@@ -47,6 +48,8 @@ pub struct Journal {
     offsets: Vec<u64>,
     /// A key's line is taken out when an item claims the key.
     keys: Mutex<Keys>,
+    /// The keys that still have their line.
+    unclaimed: AtomicUsize,
 }
 
 /// An item's claim to its key.
@@ -54,12 +57,18 @@ pub struct Journal {
 pub(crate) struct Entry {
     key: Arc<str>,
     line: Option<LineNumber>,
+    precedes_stored: bool,
 }
 
 impl Entry {
     /// Whether an earlier run stored a value under this key.
     pub(crate) fn is_stored(&self) -> bool {
         self.line.is_some()
+    }
+
+    /// Whether a later item may be stored, as some stored key had not been claimed yet.
+    pub(crate) fn precedes_stored(&self) -> bool {
+        self.precedes_stored
     }
 }
 
@@ -82,7 +91,8 @@ impl Journal {
             let Index { keys, offsets, missing } = file.read_all(Index::read)?;
             file.start_at(offsets.last().copied().unwrap_or(0))?;
             file.append(missing.as_bytes())?;
-            Ok(Self { path: path.into(), file, offsets, keys: Mutex::new(keys) })
+            let unclaimed = keys.len().into();
+            Ok(Self { path: path.into(), file, offsets, keys: Mutex::new(keys), unclaimed })
         };
         open().map_err(|error| in_journal(path, error))
     }
@@ -98,11 +108,16 @@ impl Journal {
                 io::Error::new(io::ErrorKind::InvalidInput, message),
             ));
         }
-        Ok(Entry { key, line: previous.flatten() })
+        let line = previous.flatten();
+        let unclaimed = self.unclaimed.fetch_sub(line.is_some().into(), Relaxed);
+        Ok(Entry { key, line, precedes_stored: unclaimed > line.is_some().into() })
     }
 
     /// Reads the value of an entry that [is stored](Entry::is_stored).
-    pub(crate) fn load<T: DeserializeOwned>(&self, Entry { key, line }: &Entry) -> io::Result<T> {
+    pub(crate) fn load<T: DeserializeOwned>(
+        &self,
+        Entry { key, line, .. }: &Entry,
+    ) -> io::Result<T> {
         let line = line.expect("only stored entries are loaded").get();
         let bytes = self.file.read(self.offsets[line - 1]..self.offsets[line]);
         bytes.and_then(|bytes| format::decode(key, &bytes)).map_err(|error| {
