@@ -76,6 +76,8 @@ pub(crate) const FLOW_SPAN: Duration = micros(1000);
 /// The flow counts for at most so many of the longest chunks for each worker.
 pub(crate) const MAX_CHUNKS_PER_WORKER: usize = 4;
 pub(crate) const STALL_ITEMS: usize = 131_072;
+/// A stall goes on by this fraction of what it holds at a time.
+pub(crate) const STALL_STEPS: usize = 8;
 pub(crate) const STALL_BYTES: usize = 128 << 20;
 /// The bound in a stall on a system that does not tell its resident memory.
 pub(crate) const UNMEASURED_STALL_ITEMS: usize = 128;

@@ -28,7 +28,7 @@ use crate::runtime::current::Role;
 use crate::runtime::scope::{Member, PassiveMember, ScopeState};
 use crate::runtime::shared::{Detached, Job, Shared};
 use crate::runtime::wait::Dependency;
-use crate::runtime::work::Work;
+use crate::runtime::work::{Help, Work};
 use crate::task::detached;
 use crate::task::handle::Task;
 use crate::task::plain::{Kind, PlainJob};
@@ -54,7 +54,7 @@ impl<'s, 'env> Scope<'s, 'env> {
     ) -> R {
         let scope =
             Scope { state: Arc::new(ScopeState::new(pool, is_nested)), lifetimes: PhantomData };
-        let edge = is_nested.then(|| Dependency::on(|| scope.state.clone()));
+        let edge = is_nested.then(|| Dependency::on(Help::Always, || scope.state.clone()));
         let result = catch(|| body(&scope));
         let (value, panic) = or_abort(|| {
             let value = result.map_err(|panic| scope.state.fail(panic)).ok();

@@ -8,6 +8,7 @@ use crate::primitive::unwind::discard;
 use crate::runtime::pool::Pool;
 use crate::runtime::shared::Job;
 use crate::runtime::wait::Dependency;
+use crate::runtime::work::Help;
 use crate::task::plain::Kind;
 use crate::tuning::EXTRA_FORKS;
 use crate::value::{Cause, Failure, Priority};
@@ -69,7 +70,7 @@ impl Pool {
         };
         let offer = |work| {
             queue.offer(worker, id, Arc::clone(&work));
-            Dependency::on(|| work)
+            Dependency::on(Help::Always, || work)
         };
         match fork(&self.shared, Kind::Fork, b, offer, a) {
             (Ok(a), Ok(b)) => (a, b),

@@ -65,6 +65,10 @@ impl<T: Serialize + DeserializeOwned + PartialEq, E: From<io::Error>> Checkpoint
         self.entry.as_ref().map_or(true, Entry::is_stored)
     }
 
+    fn precedes_settled(&self) -> bool {
+        self.entry.as_ref().is_ok_and(Entry::precedes_stored)
+    }
+
     fn load(&mut self) -> Result<T, E> {
         let entry =
             self.entry.as_mut().map_err(|error| error.take().expect("an item is loaded once"))?;

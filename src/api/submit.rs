@@ -10,7 +10,7 @@ use crate::primitive::token::CancelToken;
 use crate::runtime::pool::Pool;
 use crate::runtime::shared::Shared;
 use crate::runtime::wait::Dependency;
-use crate::runtime::work::{Node, PoolId, Ran, Reason, Work};
+use crate::runtime::work::{Help, Node, PoolId, Ran, Reason, Work};
 use crate::task::handle::Task;
 use crate::value::{Priority, QueueFull};
 
@@ -91,7 +91,7 @@ fn wait_when_full(pool: &Arc<Shared>, priority: Priority, options: Option<&Optio
     };
     let _hooks: Vec<_> =
         options.iter().flat_map(|options| &options.tokens).map(release_on).collect();
-    let _edge = Dependency::on(|| blocked.clone());
+    let _edge = Dependency::on(Help::Always, || blocked.clone());
     capacity.enter(options.and_then(|o| o.timing.deadline), || blocked.is_released.load(Acquire));
 }
 

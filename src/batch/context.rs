@@ -63,7 +63,7 @@ impl Context {
 
     /// The line in which the batch's items wait for a limit. Those that the window cannot stop have
     /// a line of their own, so that they never wait behind one that it does.
-    pub(super) fn line(&self, is_exempt: bool) -> LineId {
+    fn line(&self, is_exempt: bool) -> LineId {
         LineId {
             owner: self.me.as_ptr().addr() + usize::from(is_exempt),
             is_nested: self.is_nested,

@@ -13,6 +13,9 @@ pub(crate) trait Checkpoint<T, E>: Send {
     /// Whether [`load`](Self::load) takes the place of the job.
     fn is_settled(&self) -> bool;
 
+    /// Whether later items may be settled, and so need none of this one's limits.
+    fn precedes_settled(&self) -> bool;
+
     /// What an earlier run has stored, or why the item cannot have a place.
     fn load(&mut self) -> Result<T, E>;
 

@@ -21,7 +21,7 @@ pub(super) fn read_shared<'g, 'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
 ) -> Guard<'g, 'a, X, T, E> {
     batch.commit(state);
     let (result, input) = batch.context.pool.occupied(Occupation::Callback, || {
-        let result = input.read(read, buffer, &batch.stop);
+        let result = input.read(read, buffer);
         let mut input = Some(input);
         discard(input.take_if(|_| result.is_last()));
         (result, input)
@@ -51,7 +51,7 @@ pub(crate) fn read_all<'a, I: Iterator<Item: Send + 'a>, T: Send + 'a, E: Send +
     input: Input<'a, I, T, E>,
 ) {
     let (context, work) = (&batch.context, batch.context.work());
-    let _edge = Dependency::on(|| work.clone());
+    let _edge = Dependency::on(Help::Always, || work.clone());
     let mut input = Some(input);
     let next_read = |state: &mut State<'a, I::Item, T, E>| {
         if !state.scheduler.source.is_open() {
@@ -66,7 +66,7 @@ pub(crate) fn read_all<'a, I: Iterator<Item: Send + 'a>, T: Send + 'a, E: Send +
             state.scheduler.is_out_of_items() && state.workers.serving < context.concurrency;
         state.scheduler.set_time(now());
         let read = (!is_needed).then(|| state.scheduler.begin_read(is_urgent, context)).flatten();
-        state.waiting.reader = read.is_none() && !is_needed;
+        state.waiting.reader = read.is_none();
         read.map(|(read, _)| Some(read))
     };
     current::with_work(&work, || {
@@ -75,7 +75,7 @@ pub(crate) fn read_all<'a, I: Iterator<Item: Send + 'a>, T: Send + 'a, E: Send +
         {
             let result = context.pool.occupied(Occupation::Callback, || {
                 let own = input.as_mut().expect("the input has not ended");
-                let result = own.read(read, &mut Recycler::default(), &batch.stop);
+                let result = own.read(read, &mut Recycler::default());
                 discard(input.take_if(|_| result.is_last()));
                 result
             });

@@ -169,6 +169,22 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
         self.read_room(context) >= (self.admission.startable(true) / 2).max(1)
     }
 
+    /// Lets the item at `index` start even if the window is full, and all that it needs.
+    fn require(&mut self, index: usize, context: &Context) {
+        if self.admission.is_blocked_and_not_needed(index) {
+            self.interrupt_all(context); // What it needs may be in a chunk.
+        }
+        self.admission.require(index, context);
+    }
+
+    /// Other work waits for the item at `index` in a queue, so the window must not stop it.
+    pub(super) fn unblock(&mut self, index: usize, context: &Context) {
+        if context.ending.streams() {
+            self.interrupt_all(context);
+            self.require(index, context);
+        }
+    }
+
     // Reading.
 
     /// Starts a read, if there is room. With `is_urgent` the reader comes back with its first item.
@@ -212,9 +228,10 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
     }
 
     /// Takes in what a reader has published. With `or_next`, if that is nothing, the reader will
-    /// come back with its next item.
+    /// come back with its next item. After a stop only the reader may take its items: nothing else
+    /// keeps the scope from ending while they are dropped.
     pub(super) fn take_published(&mut self, or_next: bool, context: &Context) -> bool {
-        let arrivals = self.source.take_published(or_next);
+        let arrivals = self.stop.is_none().then(|| self.source.take_published(or_next)).flatten();
         arrivals.map(|arrivals| self.accept(arrivals, true, context)).is_some()
     }
 
@@ -340,15 +357,14 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
         self.collect(key, context);
         let (slot, unstarted) = self.executor.finish(key, runner, self.now);
         unstarted.into_iter().for_each(|items| self.put_back(items, context));
-        let is_fatal = matches!(exit, Exit::Fatal(_));
         match exit {
             Exit::Done => {}
-            Exit::Failed(failure) | Exit::Fatal(failure) => {
-                let segment = Segment::one(failure.index(), Err(failure), slot);
-                if is_fatal {
-                    self.halt(Stop::Cancelled, false, context);
-                }
-                self.settle(segment, true, context);
+            Exit::Failed(failure) => {
+                self.settle(Segment::one(failure.index(), Err(failure), slot), true, context);
+            }
+            Exit::Fatal(failure) => {
+                self.count(Segment::one(failure.index(), Err(failure), slot), true, context);
+                self.halt(Stop::Cancelled, false, context);
             }
             Exit::Retry(tag, item, at) => {
                 let entry = Entry::new(tag, item, slot.filter(|_| !context.ending.streams()));
@@ -612,17 +628,13 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
     /// Draws the conclusions that no single event does. `wants_items` says whether a new item would
     /// get a worker.
     pub(super) fn refresh(&mut self, wants_items: bool, context: &Context) {
-        while wants_items
-            && self.stop.is_none()
-            && self.is_out_of_items()
-            && self.take_published(true, context)
-        {}
+        while wants_items && self.is_out_of_items() && self.take_published(true, context) {}
         let awaited = self.sink.results.awaited().filter(|_| context.ending.streams());
         if let Some(awaited) =
             awaited.filter(|_| self.admission.waiting() > 0 && !self.admission.awaits_whole_input())
         {
             if self.consumer_has_nothing(context) && self.start_room(context) == 0 {
-                self.admission.require(awaited, context);
+                self.require(awaited, context);
             }
         }
         if let Some(index) = (self.unsettled() == 0).then(|| self.source.take_marker()).flatten() {

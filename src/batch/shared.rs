@@ -118,6 +118,7 @@ struct Milestones {
     told: bool,
     settled: bool,
     decided: bool,
+    owes_marker: bool,
     finished: bool,
 }
 
@@ -166,13 +167,6 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> State<'a, X, T, E> {
             executor.cut_off() + usize::from(matches!(source.current_read(), Some((_, true))));
         let only_stuck = stuck > 0 && stuck >= self.workers.serving && self.code.is_none();
         self.is_closed || (only_stuck && !self.is_reporting)
-    }
-
-    /// Whether a join that has a goal can return.
-    pub(super) fn is_decided(&self) -> bool {
-        let scheduler = &self.scheduler;
-        (scheduler.sink.decision().is_some() || scheduler.source.owes_marker())
-            && !scheduler.is_poisoned()
     }
 
     /// About how many more workers would find something to do.
@@ -360,7 +354,8 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> SharedBatch<'a, X, T, E> {
         let reached = Milestones {
             told: state.scheduler.tells(),
             settled: is_settled,
-            decided: state.is_decided(),
+            decided: state.scheduler.sink.decision().is_some(),
+            owes_marker: state.scheduler.source.owes_marker(),
             finished: state.is_finished(),
         };
         let before = std::mem::replace(&mut state.reached, reached);
@@ -515,6 +510,7 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Work for SharedBatch<'a, X, T
             Signal::Wake(index) => self.update(|State { scheduler, .. }| {
                 scheduler.admission.wake(index, context, &mut scheduler.deferred.wakeups);
             }),
+            Signal::Unblock(index) => self.update(|state| state.scheduler.unblock(index, context)),
             Signal::Tick => self.update(|State { scheduler, ties, .. }| {
                 scheduler.tick(context);
                 ties.timer.take_if(|timer| timer.at() <= scheduler.now());

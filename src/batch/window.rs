@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use memory::MemoryBound;
 
-use crate::tuning::{FLOW_SPAN, ITEMS_PER_WORKER, MAX_CHUNKS_PER_WORKER};
+use crate::tuning::{FLOW_SPAN, ITEMS_PER_WORKER, MAX_CHUNKS_PER_WORKER, STALL_STEPS};
 
 pub(super) struct Window {
     /// The user's own bound, which replaces all else.
@@ -66,7 +66,8 @@ impl Window {
         if room > 0 || self.is_fixed() || !is_stalled {
             return room;
         }
-        let step = self.workers + self.finished.recent(now).min(self.max_flow);
+        // Items that are parked at once are not in the flow, so the steps also grow with the stall.
+        let step = self.workers + self.finished.recent(now).min(self.max_flow) + held / STALL_STEPS;
         self.memory.allowed(held, now).saturating_sub(held).min(step)
     }
 }

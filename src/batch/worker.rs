@@ -91,7 +91,7 @@ fn take_turn<'g, 'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
     let ticket = ticket.as_ref().map(|ticket| ticket.lock().duplicate()).unwrap_or_default();
     let mut items = ItemLoop::new(context, attempts, ctx, ticket, help.is_none());
     let (mut buffer, mut time) = (Recycler::default(), now());
-    let mut slice_start = time;
+    let (mut slice_start, mut is_first_step) = (time, true);
     loop {
         state.scheduler.set_time(time);
         state.scheduler.obey_options(context);
@@ -120,6 +120,11 @@ fn take_turn<'g, 'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
             Step::Read(read, input) => {
                 state = reader::read_shared(batch, state, read, input, &mut buffer);
                 time = state.scheduler.now();
+                // A turn runs at least one chunk, so that batches start in order.
+                let is_first = std::mem::take(&mut is_first_step);
+                if is_first && !is_preempted(context, help) {
+                    continue;
+                }
             }
             step => return (state, time - slice_start, matches!(step, Step::Later)),
         }
@@ -135,11 +140,11 @@ fn take_turn<'g, 'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
 /// A waiter leaves after each slice to see whether its wait is over. Any other worker leaves for
 /// higher work at once, and for the rest after a slice, unless an idle worker will take that.
 fn must_leave(context: &Context, help: Option<Help>, slice_start: Instant, now: Instant) -> bool {
-    let (queue, is_over) = (&context.pool.queue, now - slice_start >= SLICE / 2);
-    if help.is_some() {
-        return is_over;
-    }
-    let status = queue.status();
-    status.preempts(context.options.priority)
-        || (is_over && status.is_contended() && queue.idle_workers() == 0)
+    let queue = &context.pool.queue;
+    let is_wanted = || help.is_some() || (queue.has_work() && queue.idle_workers() == 0);
+    is_preempted(context, help) || (now - slice_start >= SLICE / 2 && is_wanted())
+}
+
+fn is_preempted(context: &Context, help: Option<Help>) -> bool {
+    help.is_none() && context.pool.queue.status().preempts(context.options.priority)
 }

@@ -16,7 +16,7 @@ pub(crate) use super::waiters::LineId;
 use super::waiters::{Order, STARVED, Status, Waiter};
 use crate::primitive::sync::now;
 use crate::runtime::timers::{Action, Timer, Timers};
-use crate::runtime::work::{Signal, Signaller};
+use crate::runtime::work::Signaller;
 use crate::tuning::MAX_PASSES;
 use crate::value::Priority;
 
@@ -102,6 +102,11 @@ impl<'a> Ticket<'a> {
                 self.claims.insert(index, Claim { limit, cost, is_common, is_listed, held });
             }
         }
+    }
+
+    /// Says that other items of the owner can start without these limits.
+    pub(crate) fn make_individual(&mut self) {
+        self.claims.iter_mut().for_each(|claim| claim.is_common = false);
     }
 
     pub(crate) fn has_limits(&self) -> bool {
@@ -192,6 +197,7 @@ impl<'a> Ticket<'a> {
             let has_place = claim.held.get().is_some();
             let stays = !has_place && (reserves || locked.state.allowance.is_queue());
             let status = match refuser {
+                _ if has_place => None,
                 Some(refuser) if refuser == index => Some(Status::Parked),
                 _ => refuser.filter(|_| stays).map(|_| Status::Elsewhere),
             };
@@ -204,6 +210,9 @@ impl<'a> Ticket<'a> {
                 None => claim.held.set(locked.take(claim.cost, level, wakeups)),
             }
         }
+        // A retry that a hold keeps from using its own place waits for no release, only for time.
+        let in_own_place = refuser.filter(|&index| self.claims[index].held.get().is_some());
+        let hold = in_own_place.and_then(|index| locks[index].state.allowance.held_until());
         locks.into_iter().for_each(|locked| locked.commit(wakeups));
         let Some(refuser) = refuser else {
             self.waiting = None;
@@ -211,13 +220,18 @@ impl<'a> Ticket<'a> {
         };
         let waiting = self.waiting.get_or_insert_default();
         waiting.listing = Some((owner.line, order));
+        waiting.not_before = hold.map(|at| owner.timers.set(at, Action::Signal((owner.wake)())));
         waiting.refusals = waiting.refusals.saturating_add(1);
         Err(Refusal { is_common: self.claims[refuser].is_common })
     }
 
     /// The priority, or the level above all if the work has been passed too often. It never passes
-    /// work of its own priority in a queue.
+    /// work of its own priority in a queue. A retry that keeps a queue holds up others, so it too
+    /// goes first.
     fn level(&self, locks: &Locks<'_>) -> u8 {
+        if self.claims.iter().any(|claim| claim.held.get().is_some()) {
+            return STARVED;
+        }
         let Some(Waiting { listing: Some((line, order)), refusals, .. }) = self.waiting.as_deref()
         else {
             return self.priority as u8;
@@ -262,17 +276,6 @@ impl<'a> Ticket<'a> {
         }
     }
 
-    /// Calls `visit` with the items of the line of `owner` that are ahead of this one in a queue,
-    /// nearest first, for as long as it returns true.
-    pub(crate) fn visit_ahead(&self, owner: usize, mut visit: impl FnMut(usize) -> bool) {
-        let Some((_, order)) = self.listing() else { return };
-        for claim in self.claims.iter().filter(|claim| claim.limit.shared().is_queue()) {
-            let locked = claim.limit.shared().lock();
-            let mut ahead = locked.state.waiters.ahead(owner, order);
-            ahead.all(|waiter| matches!(waiter.wake.1, Signal::Wake(index) if visit(index)));
-        }
-    }
-
     /// After a success, keeps the limits for the owner's next item, if no limit has to hear of it.
     #[inline]
     pub(crate) fn renew(&mut self) -> bool {
@@ -312,7 +315,7 @@ impl Claim<'_> {
         locked.state.waiters.insert(
             owner.line,
             order,
-            Waiter { cost: self.cost, status, wake, timers },
+            Waiter { cost: self.cost, status, blocks_others: false, wake, timers },
         );
         self.is_listed.set(true);
     }

@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use super::allowance::{Allowance, Fits};
 use crate::runtime::timers::Timers;
-use crate::runtime::work::Signaller;
+use crate::runtime::work::{Signal, Signaller};
 use crate::tuning::{MAX_PASSES, TURN_TIME};
 
 /// The level of work that has been passed too often. The levels below it are the priorities.
@@ -50,6 +50,8 @@ pub(super) enum Status {
 pub(super) struct Waiter {
     pub(super) cost: u64,
     pub(super) status: Status,
+    /// Whether it has been told that it holds up another line.
+    pub(super) blocks_others: bool,
     pub(super) wake: Signaller,
     /// Those of the waiter's pool, which runs for as long as it waits.
     pub(super) timers: Arc<Timers>,
@@ -119,12 +121,6 @@ impl Waiters {
         self.0.iter().map(|line| line.first().0).all(|o| o.level != order.level || o >= order)
     }
 
-    /// The waiters of a line that are ahead of `order`, nearest first.
-    pub(super) fn ahead(&self, owner: usize, order: Order) -> impl Iterator<Item = &Waiter> {
-        let lines = self.0.iter().filter(move |line| line.id.owner == owner);
-        lines.flat_map(move |line| line.waiters.range(..order).rev().map(|(_, waiter)| waiter))
-    }
-
     /// The line whose turn it is, as work that is nested, or is not, sees it.
     fn front(&self, allowance: &Allowance, is_nested: bool, now: Instant) -> Option<usize> {
         let is_present = |line: &Line| match line.first().1.status {
@@ -173,7 +169,7 @@ impl Waiters {
         now: Instant,
         mut wake: impl FnMut(Signaller),
     ) -> Option<(Instant, Arc<Timers>)> {
-        let can_be_passed = self.0.len() > 1 && !allowance.is_queue();
+        let (has_others, is_queue) = (self.0.len() > 1, allowance.is_queue());
         let mut look_again = |is_nested: bool| {
             let front = self.front(allowance, is_nested, now)?;
             let waiter = self.0[front].waiters.values_mut().next()?;
@@ -182,8 +178,14 @@ impl Waiters {
                 waiter.status = Status::Woken(now);
                 wake(waiter.wake.clone());
             }
+            // Nothing passes it, so its owner must not hold it back either.
+            if let (Signal::Wake(index), false) = (waiter.wake.1, waiter.status == Status::Parked) {
+                if has_others && is_queue && !std::mem::replace(&mut waiter.blocks_others, true) {
+                    wake(Signaller(waiter.wake.0.clone(), Signal::Unblock(index)));
+                }
+            }
             let at = match (waiter.status, fits) {
-                (Status::Woken(at), _) if can_be_passed => at + TURN_TIME,
+                (Status::Woken(at), _) if has_others && !is_queue => at + TURN_TIME,
                 (Status::Parked, Fits::At(at)) => at,
                 _ => return None,
             };

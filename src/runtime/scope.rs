@@ -118,7 +118,8 @@ impl ScopeState {
     /// Lists a background batch, and returns its key. The scope does not depend on a stream, whose
     /// items may run until they are cancelled.
     pub(crate) fn add_batch(&self, batch: Arc<dyn Work>, is_stream: bool) -> usize {
-        let edge = (self.is_nested && !is_stream).then(|| self.node.add_edge(Arc::clone(&batch)));
+        let edge = (self.is_nested && !is_stream)
+            .then(|| self.node.add_edge(Arc::clone(&batch), Help::Always));
         self.change(|state| {
             state.batches_changed = true;
             state.batches.insert((batch, edge))

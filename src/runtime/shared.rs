@@ -111,9 +111,10 @@ impl Shared {
         result
     }
 
-    /// Whether a worker is free to take work from the queue. It scans the workers, with no lock.
+    /// Whether another worker is free to take work from the queue. It scans them, with no lock.
     pub(crate) fn has_free_worker(&self) -> bool {
-        !self.queue.is_paused() && self.occupations.iter().any(|own| own.load(Acquire) == 0)
+        let mut others = (0..self.workers).filter(|&worker| Some(worker) != self.id().worker());
+        !self.queue.is_paused() && others.any(|worker| self.occupations[worker].load(Acquire) == 0)
     }
 
     #[inline]

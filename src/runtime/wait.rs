@@ -29,13 +29,13 @@ pub(crate) struct Dependency {
 
 impl Dependency {
     /// `None` if this thread does no work that anybody could wait for, or does that very work.
-    pub(crate) fn on(work: impl FnOnce() -> Arc<dyn Work>) -> Option<Self> {
+    pub(crate) fn on(help: Help, work: impl FnOnce() -> Arc<dyn Work>) -> Option<Self> {
         let (from, to) = (current::work()?, work());
         if address(&*from) == address(&*to) {
             return None;
         }
-        let in_scope = from.scope_node().map(|scope| scope.add_edge(Arc::clone(&to)));
-        Some(Self { keys: (from.node().add_edge(to), in_scope), from })
+        let in_scope = from.scope_node().map(|scope| scope.add_edge(Arc::clone(&to), help));
+        Some(Self { keys: (from.node().add_edge(to, help), in_scope), from })
     }
 }
 
@@ -59,7 +59,7 @@ pub(crate) fn wait_until<R>(
 ) -> Option<R> {
     let help = if deadline.is_some() { Help::LastResort } else { help };
     let work = current::is_nested().then(work);
-    let _edge = work.as_ref().and_then(|work| Dependency::on(|| Arc::clone(work)));
+    let _edge = work.as_ref().and_then(|work| Dependency::on(help, || Arc::clone(work)));
     let helper = current::worker_pool().zip(work.as_ref());
     // A worker mostly finds something to run, so it listens only once it has not.
     if let Some((pool, work)) = helper {
@@ -102,7 +102,8 @@ fn search(pool: PoolId, root: &Arc<dyn Work>, help: Help, waker: &Waker) -> Ran 
             break;
         }
         let help = if work.is_timed() { Help::LastResort } else { help };
-        work.node().for_each_edge(|to| {
+        work.node().for_each_edge(|to, own| {
+            let help = help.max(own);
             if seen.insert((address(&**to), help == Help::Always)) {
                 frontier.push_back((Arc::clone(to), help));
             }

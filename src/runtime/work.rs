@@ -97,6 +97,8 @@ pub(crate) enum Signal {
     Cancel,
     /// The item with this index, which waited for a time or a limit, should try again.
     Wake(usize),
+    /// Other work waits behind the item with this index, in a queue.
+    Unblock(usize),
     /// A timer is due, or the pool was paused or resumed.
     Tick,
     Resume,
@@ -126,13 +128,13 @@ pub(crate) struct Node {
     /// Notified when the work could use a worker, or waits for something new.
     pub(crate) changed: Event,
     /// What the work's threads wait for, and the scopes that they have open.
-    edges: Mutex<Slab<Arc<dyn Work>>>,
+    edges: Mutex<Slab<(Arc<dyn Work>, Help)>>,
 }
 
 impl Node {
-    /// Returns the key of the new edge.
-    pub(crate) fn add_edge(&self, to: Arc<dyn Work>) -> usize {
-        let key = self.edges.lock().insert(to);
+    /// Returns the key of the new edge. `help` is how its waiter would help, as others then do.
+    pub(crate) fn add_edge(&self, to: Arc<dyn Work>, help: Help) -> usize {
+        let key = self.edges.lock().insert((to, help));
         self.changed.notify();
         key
     }
@@ -142,8 +144,8 @@ impl Node {
         drop(work);
     }
 
-    pub(super) fn for_each_edge(&self, mut visit: impl FnMut(&Arc<dyn Work>)) {
-        self.edges.lock().iter().for_each(|(_, work)| visit(work));
+    pub(super) fn for_each_edge(&self, mut visit: impl FnMut(&Arc<dyn Work>, Help)) {
+        self.edges.lock().iter().for_each(|(_, (work, help))| visit(work, *help));
     }
 }
 

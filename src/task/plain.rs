@@ -61,7 +61,7 @@ impl<F: FnOnce() -> T, T> PlainJob<F, T> {
         }
         let cancelled =
             reason.is_none() || scope.as_ref().is_some_and(|scope| scope.is_cancelled());
-        let outcome = detached::call(pool, job, origin, cancelled);
+        let outcome = &mut Some(detached::call(pool, job, origin, cancelled));
         self.promise.settle(outcome, is_counted, || _ = is_counted.then(|| pool.job_ended()));
         if self.kind == Kind::Executed {
             if let Some(Err(failure)) = self.promise.take_outcome() {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::primitive::sync::{Acquire, AtomicBool, Mutex, OnceLock, Release};
 use crate::runtime::scope::ScopeState;
-use crate::runtime::shared::Shared;
+use crate::runtime::shared::{Occupation, Shared};
 use crate::runtime::work::{Node, Work};
 use crate::value::{Counts, Outcome};
 
@@ -84,13 +84,22 @@ impl<B, T, E> Promise<B, T, E> {
     }
 
     /// Invariant 1. `finish` tells the pool that the job has ended. It comes after an outcome that
-    /// nobody wants is dropped, but before anybody can take one.
+    /// nobody wants is dropped, but before anybody can take one. The outcome is passed by
+    /// reference, as what it borrows may be freed before this returns.
     #[inline]
-    pub(super) fn settle(&self, outcome: Outcome<T, E>, is_counted: bool, finish: impl FnOnce()) {
+    pub(super) fn settle(
+        &self,
+        outcome: &mut Option<Outcome<T, E>>,
+        is_counted: bool,
+        finish: impl FnOnce(),
+    ) {
         let mut stage = self.stage.lock();
-        if let Some(unwanted) = self.store(&mut stage, outcome, is_counted) {
+        if let Some(unwanted) =
+            outcome.take().and_then(|outcome| self.store(&mut stage, outcome, is_counted))
+        {
             drop(stage);
-            ScopeState::dispose(self.scope.as_deref(), unwanted);
+            let dispose = || ScopeState::dispose(self.scope.as_deref(), unwanted);
+            self.pool.occupied(Occupation::Callback, dispose);
             finish();
         } else {
             finish();

@@ -202,20 +202,22 @@ impl<'a, F: Send, T: Send, E: Send> ScheduledJob<'a, F, T, E> {
             let subject = Subject { index: 0, attempt: state.attempts, name: None };
             hooks.origin.failed(subject, failure.cause());
         }
-        self.end(*state, Err(failure));
+        drop(self.end(*state, Err(failure)));
     }
 
-    /// Invariant 3.
-    fn end(&self, state: State<'a, F, E>, outcome: Outcome<T, E>) {
+    /// Invariant 3. The membership is returned, so that it is dropped in no call that has a user's
+    /// value as an argument.
+    #[must_use]
+    fn end(&self, state: State<'a, F, E>, outcome: Outcome<T, E>) -> Option<Member> {
         let State { body, ticket, last_error, timer, links, registry_key, member, .. } = state;
         self.pool().occupied(Occupation::Callback, || {
             body.into_iter().for_each(|(job, hooks)| (discard(job), discard(hooks)).0);
             drop((ticket, last_error, timer, links));
         });
         self.pool().unregister(registry_key);
-        self.promise.settle(outcome, true, || self.pool().job_ended());
+        self.promise.settle(&mut Some(outcome), true, || self.pool().job_ended());
         self.pool().tell_watchers();
-        drop(member);
+        member
     }
 
     /// Runs the next attempt. `guard` has taken its limits.
@@ -243,10 +245,17 @@ impl<'a, F: Send, T: Send, E: Send> ScheduledJob<'a, F, T, E> {
             });
             verdict::judge(&hooks, &mut ctx, (None, is_adaptive), spare, returned)
         });
-        self.conclude(ruling, next_run, hooks);
+        drop(self.conclude(ruling, next_run, hooks));
     }
 
-    fn conclude(&self, ruling: Ruling<F, T, E>, next_run: Option<F>, hooks: Hooks<'a, F, E>) {
+    /// Returns a membership, as [`end`](Self::end) does.
+    #[must_use]
+    fn conclude(
+        &self,
+        ruling: Ruling<F, T, E>,
+        next_run: Option<F>,
+        hooks: Hooks<'a, F, E>,
+    ) -> Option<Member> {
         let Ruling { verdict, error, overloaded } = ruling;
         let (mut wakeups, mut guard) = (Wakeups::default(), self.state.lock());
         let state = guard.as_mut().expect("a running job is ended only by its worker");
@@ -261,7 +270,7 @@ impl<'a, F: Send, T: Send, E: Send> ScheduledJob<'a, F, T, E> {
             (verdict, next_run) => {
                 let mut state = guard.take().expect("it was just used");
                 drop((guard, wakeups, older_error));
-                discard((next_run, hooks));
+                self.pool().occupied(Occupation::Callback, || discard((next_run, hooks)));
                 let outcome = match verdict {
                     Verdict::Failure(cause) => {
                         Err(state.last_error.failure(0, state.attempts, cause))
@@ -283,7 +292,7 @@ impl<'a, F: Send, T: Send, E: Send> ScheduledJob<'a, F, T, E> {
         self.wait(guard, Some(at));
         drop((wakeups, older_error));
         self.pool().tell_watchers();
-        drop(member);
+        member
     }
 
     /// Reports the running attempt as timed out.
@@ -373,14 +382,15 @@ impl<F: Send, T: Send, E: Send> Work for ScheduledJob<'_, F, T, E> {
             stop.cancel();
         } else if state.body.is_none() {
             self.cut_off(guard);
-        } else if let Some(stop) = self.stop(state) {
-            self.withdraw(guard, stop);
-        } else if matches!(signal, Signal::Wake(_)) {
+        } else if let Signal::Wake(_) = signal {
+            // Withdrawing it here would wake the next job, which would do the same, and so on.
             state.ticket.note_wakeup(&mut wakeups);
             let was_parked = state.ticket.is_parked();
             if !state.is_queued && state.ticket.is_due() {
                 self.enqueue(guard, was_parked);
             }
+        } else if let Some(stop) = self.stop(state).filter(|_| cancels || signal == Signal::Tick) {
+            self.withdraw(guard, stop);
         }
     }
 

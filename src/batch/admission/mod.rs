@@ -252,9 +252,13 @@ impl<'a, X, T, E> Admission<'a, X, T, E> {
         }
     }
 
+    pub(super) fn is_blocked_and_not_needed(&mut self, index: usize) -> bool {
+        self.entries.get_mut(index).is_some_and(|e| e.state == State::Blocked && !e.is_needed)
+    }
+
     /// Exempts the item at `index` from the window, and all that it needs.
     pub(super) fn require(&mut self, index: usize, context: &Context) {
-        if self.runs.front().is_some_and(|run| run.tags.first == Some(index)) {
+        while self.runs.front().is_some_and(|run| run.tags.first <= Some(index)) {
             self.separate_next(context);
         }
         let (mut next, mut needed) = (Some(index), Vec::new());
@@ -387,18 +391,11 @@ impl<'a, X, T, E> Admission<'a, X, T, E> {
             context.as_owner(index, is_exempt, |o| t.try_start(o, true, wakeups))
         };
         let Some(Err(refusal)) = entry.tag.with_ticket(start) else { return Some(entry) };
-        let mut ahead = Vec::new();
-        if entry.is_needed {
-            let mut is_new = |other| self.entries.get_mut(other).is_some_and(|e| !e.is_exempt());
-            let visit = |other| is_new(other).then(|| ahead.push(other)).is_some();
-            entry.tag.with_ticket(|ticket| ticket.visit_ahead(context.line(false).owner, visit));
-        }
         if refusal.is_common {
             self.blockers.insert(index);
         }
         entry.state = State::Parked;
         self.insert(entry);
-        ahead.into_iter().for_each(|other| self.require(other, context));
         None
     }
 

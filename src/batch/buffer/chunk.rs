@@ -136,6 +136,10 @@ impl<X, T, E, D> Runner<X, T, E, D> {
         &self.chunk.data
     }
 
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.chunk.interrupted.load(Relaxed)
+    }
+
     /// The offset of the current item, or of the next.
     pub(crate) fn offset(&self) -> usize {
         self.chunk.done.load(Relaxed)

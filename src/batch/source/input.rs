@@ -9,7 +9,6 @@ use super::labeler::Labeler;
 use crate::batch::buffer::{Filled, Recycler, Runner, Stopped};
 use crate::batch::item::{Arrivals, DetailList};
 use crate::primitive::sync::{Mutex, now};
-use crate::primitive::token::CancelToken;
 use crate::primitive::unwind::{catch, discard};
 use crate::tuning::{CLOCK_STRIDE, FLOW_SPAN, PLAIN_CLOCK_STRIDE, SLICE};
 use crate::value::Panic;
@@ -65,7 +64,6 @@ pub(crate) trait SendInput<'a, X, T, E>: Send {
         &mut self,
         read: Read<'a, X, T, E>,
         buffer: &mut Recycler<X>,
-        stop: &CancelToken,
     ) -> ReadResult<'a, X, T, E>;
 }
 
@@ -76,9 +74,8 @@ impl<'a, I: Iterator<Item: Send + 'a> + Send, T: Send, E: Send> SendInput<'a, I:
         &mut self,
         read: Read<'a, I::Item, T, E>,
         buffer: &mut Recycler<I::Item>,
-        stop: &CancelToken,
     ) -> ReadResult<'a, I::Item, T, E> {
-        Input::read(self, read, buffer, stop)
+        Input::read(self, read, buffer)
     }
 }
 
@@ -96,7 +93,6 @@ impl<'a, I: Iterator<Item: 'a>, T, E> Input<'a, I, T, E> {
         &mut self,
         Read { start, method }: Read<'a, I::Item, T, E>,
         buffer: &mut Recycler<I::Item>,
-        stop: &CancelToken,
     ) -> ReadResult<'a, I::Item, T, E> {
         let (items, has_ended) = match method {
             Method::Bulk(most) => {
@@ -107,7 +103,7 @@ impl<'a, I: Iterator<Item: 'a>, T, E> Input<'a, I, T, E> {
                 (ReadItems::Bulk(Arrivals { values, details }), has_ended)
             }
             Method::Streaming(mut runner) => {
-                let has_ended = catch(|| self.read_streaming(&mut runner, start, stop));
+                let has_ended = catch(|| self.read_streaming(&mut runner, start));
                 (ReadItems::Streaming(runner.stop()), has_ended)
             }
         };
@@ -160,7 +156,6 @@ impl<'a, I: Iterator<Item: 'a>, T, E> Input<'a, I, T, E> {
         &mut self,
         runner: &mut Runner<(), I::Item, Infallible, Published<'a, T, E>>,
         start: Instant,
-        stop: &CancelToken,
     ) -> bool {
         let is_current =
             |offset| (offset + 1) % Self::LONGEST_STRIDE != 0 || now() - start < FLOW_SPAN;
@@ -176,11 +171,12 @@ impl<'a, I: Iterator<Item: 'a>, T, E> Input<'a, I, T, E> {
         // The details have to be there before their item is, so each item is put by hand.
         let mut details = Vec::new();
         while runner.drive(&mut (), |(), n, _| is_current(n), |(), _, ()| Err(())).is_err() {
+            let mut duplicates = 0;
             let item = loop {
                 let Some(item) = self.items.next() else { return true };
                 match labeler.lock().label(item, &mut details) {
-                    None if stop.is_cancelled() => return false,
-                    None => {}
+                    None if duplicates >= CLOCK_STRIDE && runner.is_interrupted() => return false,
+                    None => duplicates += 1,
                     Some(item) => break item,
                 }
             };

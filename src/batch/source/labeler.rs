@@ -101,6 +101,9 @@ impl<'a, X, T, E> Labeler<'a, X, T, E> {
                 ticket.add(limit, cost, is_common);
             }
         }
+        if checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.precedes_settled()) {
+            ticket.make_individual();
+        }
         details.push(Details::new(name, Needs { ticket, checkpoint }));
         Some(item)
     }
