@@ -125,7 +125,7 @@ fn interfaces<X, T>(
     let borrowing = || s.ours.batch(s.items.iter(), move |item, _| f(item));
     let all_settled = || borrowing().all_settled();
     table.row(name("all_settled"), |rounds| s.race(rounds, all_settled, collected).run());
-    let limited = || borrowing().limit(&Limit::new(workers)).all();
+    let limited = || borrowing().limit(&Limit::new(workers + 1)).all();
     table.row(name("limit"), |rounds| s.race(rounds, limited, collected).run());
     let crawl = || s.ours.try_crawl(s.items.iter(), |item, _, _| Ok::<_, String>(f(item))).all();
     table.row(name("try_crawl"), |rounds| s.race(rounds, crawl, collected).run());
