@@ -286,6 +286,15 @@ where
         let spawner = Spawner::unscoped(&self.pool.shared);
         self.launch_streaming(spawner, Ending::Stream).read_in_background(spawner)
     }
+
+    /// A stream with no thread of its own, for a simulation. The input's length must be known.
+    #[cfg(all(test, not(loom)))]
+    pub(crate) fn stream_read_by_workers(self) -> Stream<'static, T, E> {
+        let spawner = Spawner::unscoped(&self.pool.shared);
+        let stream =
+            |batch: &Spawned<'static, _, _, _>| Stream::new(batch.shared().clone(), Interest::Gone);
+        self.launch(spawner, Ending::Stream, Some(|input| Box::new(input)), stream).consumer
+    }
 }
 
 impl<'s, I, T, E, C> Launched<'s, I, T, E, C>

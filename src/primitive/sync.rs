@@ -58,7 +58,20 @@ mod real {
 
     #[inline]
     pub(crate) fn now() -> Instant {
+        #[cfg(test)]
+        if let Some(time) = FAKE_TIME.get() {
+            return time;
+        }
         Instant::now()
+    }
+
+    #[cfg(test)]
+    thread_local!(static FAKE_TIME: std::cell::Cell<Option<Instant>> = const { std::cell::Cell::new(None) });
+
+    /// Moves this thread's clock on. From the first call, nothing else does.
+    #[cfg(test)]
+    pub(crate) fn advance_clock(by: std::time::Duration) {
+        FAKE_TIME.set(Some(now() + by));
     }
 
     /// The deadline of a wait that ends only so that the waiter can look again.

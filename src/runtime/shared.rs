@@ -52,7 +52,7 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    pub(super) fn new(workers: usize, capacity: usize) -> Self {
+    pub(crate) fn new(workers: usize, capacity: usize) -> Self {
         Self {
             workers,
             queue: Queue::new(workers, capacity),
@@ -76,18 +76,30 @@ impl Shared {
             self.queue.search(worker, picker)
         };
         while let Some(entry) = self.queue.take(&mut picker).or_else(|| search(&mut picker)) {
-            contain(|| match entry {
-                Entry::Job(Job::Shared(work)) => _ = wait::run(&work, Reason::Queued),
-                Entry::Job(Job::Detached(job, member)) => self.call_detached(job, member, false),
-                Entry::Stolen(work) => _ = wait::run(&work, Reason::Stolen),
-                Entry::Batch(work) => {
-                    self.tell_watchers(); // A batch may keep the worker for long.
-                    if let Ran::Something(time) = wait::run(&work, Reason::Queued) {
-                        picker.charge(&*work, time);
-                    }
-                }
-            });
+            self.run_entry(entry, &mut picker);
         }
+    }
+
+    /// Runs one entry of the queue on this thread, and returns whether there was one.
+    #[cfg(all(test, not(loom)))]
+    pub(crate) fn serve_once(&self) -> bool {
+        let mut picker = Picker::default();
+        self.queue.take(&mut picker).map(|entry| self.run_entry(entry, &mut picker)).is_some()
+    }
+
+    #[inline]
+    fn run_entry(&self, entry: Entry<Job>, picker: &mut Picker) {
+        contain(|| match entry {
+            Entry::Job(Job::Shared(work)) => _ = wait::run(&work, Reason::Queued),
+            Entry::Job(Job::Detached(job, member)) => self.call_detached(job, member, false),
+            Entry::Stolen(work) => _ = wait::run(&work, Reason::Stolen),
+            Entry::Batch(work) => {
+                self.tell_watchers(); // A batch may keep the worker for long.
+                if let Ran::Something(time) = wait::run(&work, Reason::Queued) {
+                    picker.charge(&*work, time);
+                }
+            }
+        });
     }
 
     #[inline]
