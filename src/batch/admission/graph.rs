@@ -1,5 +1,8 @@
 //! Dependencies between the items of a batch. Linear in time and memory, with no recursion.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::fmt::Debug;
 use std::hash::Hash;
