@@ -10,5 +10,7 @@ pub(crate) mod handles;
 pub(crate) mod keys;
 pub(crate) mod per_key;
 pub(crate) mod shared;
+#[cfg(all(test, not(loom)))]
+mod tests;
 pub(crate) mod ticket;
 mod waiters;
