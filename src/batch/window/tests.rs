@@ -7,7 +7,7 @@ use super::Window;
 use super::memory::MemoryBound;
 use crate::tuning::{
     FIRST_MEMORY_PROBE, FLOW_SPAN, ITEMS_PER_WORKER, MAX_CHUNKS_PER_WORKER, MEMORY_READ_INTERVAL,
-    STALL_BYTES, STALL_ITEMS, UNMEASURED_STALL_ITEMS,
+    STALL_BYTES, STALL_ITEMS, STALL_STEPS, UNMEASURED_STALL_ITEMS,
 };
 
 const WORKERS: usize = 2;
@@ -148,11 +148,18 @@ fn a_fixed_window_is_exact_whatever_the_flow_and_in_a_stall() {
 fn a_stall_advances_at_the_pace_at_which_items_finish() {
     let mut stream = Stream::new(None);
     stream.held = BASE;
-    assert_eq!(stream.room(true), WORKERS);
+    let step = stream.room(true);
     stream.window.note_finished(100, stream.now);
-    assert_eq!(stream.room(true), WORKERS + 100);
+    assert_eq!(stream.room(true), step + 100);
     stream.now += 2 * FLOW_SPAN;
-    assert_eq!(stream.room(true), WORKERS);
+    assert_eq!(stream.room(true), step);
+}
+
+#[test]
+fn the_steps_of_a_stall_grow_with_it_though_nothing_finishes() {
+    let mut stream = Stream::new(None);
+    stream.held = 100 * STALL_STEPS;
+    assert_eq!(stream.room(true), WORKERS + 100);
 }
 
 #[test]

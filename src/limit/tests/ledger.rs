@@ -91,7 +91,7 @@ impl Account {
     }
 
     /// Whether `work` has kept its place since its last attempt.
-    fn is_kept_by(&self, work: WorkId) -> bool {
+    pub(super) fn is_kept_by(&self, work: WorkId) -> bool {
         self.kind == Kind::Count && self.places.iter().any(|place| place.0 == work)
     }
 

@@ -5,6 +5,7 @@
 
 mod ledger;
 mod pools;
+mod sources;
 mod tickets;
 
 use std::time::Duration;

@@ -11,76 +11,16 @@ use std::task::Poll;
 use std::time::Duration;
 
 use proptest::collection::vec;
-use proptest::option;
 use proptest::prelude::*;
 use proptest::sample::Index;
 
 use super::ledger::{Costs, Kind, Ledger, WorkId, limit};
-use super::{LIMITS, LONG_TIME, TICK, claims, config, priority};
+use super::sources::{ATTEMPTS, Form, Source, WORKERS, source};
+use super::{LIMITS, LONG_TIME, TICK, config};
 use crate::primitive::sync::{Mutex, advance_clock};
 use crate::runtime::current::Role;
 use crate::runtime::shared::Shared;
-use crate::{Cause, Handle, JobContext, Outcome, Pool, Priority, RateLimit, Retry, Stream, Task};
-
-/// The workers of each pool.
-const WORKERS: [usize; 2] = [1, 3];
-const ATTEMPTS: u32 = 3;
-
-#[derive(Clone, Debug)]
-struct Item {
-    claim: (usize, u32),
-    budget_cost: u32,
-    rank: u8,
-    /// An item needs only items of a lower level, so there is no cycle.
-    level: u8,
-    needs: Vec<Index>,
-    /// How many attempts fail.
-    failures: u32,
-    /// How many events an attempt lasts. With none it takes no time, so chunks grow.
-    length: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Form {
-    /// A single job for each item.
-    Jobs,
-    Spawn,
-    Stream,
-}
-
-/// Work that is submitted together.
-#[derive(Clone, Debug)]
-struct Source {
-    form: Form,
-    pool: usize,
-    priority: Priority,
-    backoff: u32,
-    common_claims: Vec<(usize, u32)>,
-    has_item_claims: bool,
-    // The options that only a batch has.
-    budget: Option<u32>,
-    window: Option<usize>,
-    is_ranked: bool,
-    has_dependencies: bool,
-    items: Vec<Item>,
-}
-
-impl Source {
-    fn needs(&self, index: usize) -> Vec<usize> {
-        let needs = self.items[index].needs.iter().map(|need| need.index(self.items.len()));
-        let is_lower = |&need: &usize| self.items[need].level < self.items[index].level;
-        needs.filter(is_lower).filter(|_| self.has_dependencies).collect()
-    }
-
-    fn runs(&self, index: usize) -> bool {
-        let succeeds = |need: usize| self.items[need].failures < ATTEMPTS && self.runs(need);
-        self.needs(index).into_iter().all(succeeds)
-    }
-
-    fn claims(&self, index: usize) -> impl Iterator<Item = &(usize, u32)> {
-        self.common_claims.iter().chain(self.has_item_claims.then_some(&self.items[index].claim))
-    }
-}
+use crate::{Cause, Handle, JobContext, Outcome, Pool, RateLimit, Stream, Task};
 
 #[derive(Clone, Copy, Debug)]
 enum Event {
@@ -228,10 +168,6 @@ impl World {
         state.consumers.push(consumer);
     }
 
-    fn retry(source: &Source) -> Retry {
-        Retry::attempts(ATTEMPTS).fixed(TICK * source.backoff).jitter(false)
-    }
-
     fn submit_jobs(
         self: &Arc<Self>,
         id: usize,
@@ -241,7 +177,7 @@ impl World {
         let submit = |index| {
             let world = Arc::clone(self);
             let job = self.pools[source.pool].try_job(move |ctx| world.attempt((id, index), ctx));
-            let job = job.priority(source.priority).retry(Self::retry(source));
+            let job = job.priority(source.priority).retry(source.retry());
             source.claims(index).fold(job, |job, claim| job.rate(&limit(claim))).submit()
         };
         Consumer::Tasks((0..source.items.len()).map(submit).collect())
@@ -255,7 +191,7 @@ impl World {
         let (source, world) = (&self.sources[id], Arc::clone(self));
         let job = move |index, ctx: &JobContext| world.attempt((id, index), ctx);
         let batch = self.pools[source.pool].try_batch(0..source.items.len(), job);
-        let mut batch = batch.priority(source.priority).retry(Self::retry(source));
+        let mut batch = batch.priority(source.priority).retry(source.retry());
         batch = source.common_claims.iter().fold(batch, |batch, claim| batch.rate(&limit(claim)));
         if source.has_item_claims {
             let limits: Vec<_> = source.items.iter().map(|item| limit(&item.claim)).collect();
@@ -356,39 +292,6 @@ impl World {
                 let attempts = source.runs(index).then_some(ATTEMPTS.min(item.failures + 1));
                 assert_eq!(self.state.lock().attempts.get(&(id, index)), attempts.as_ref());
             }
-        }
-    }
-}
-
-prop_compose! {
-    fn item()(
-        claim in (0..LIMITS, 0..6_u32),
-        budget_cost in 0..6_u32,
-        (rank, level) in (0..3_u8, 0..4_u8),
-        needs in vec(any::<Index>(), 0..3),
-        failures in prop_oneof![2 => Just(0), 1 => 0..=ATTEMPTS],
-        length in prop_oneof![Just(0), 0..12_usize],
-    ) -> Item {
-        Item { claim, budget_cost, rank, level, needs, failures, length }
-    }
-}
-
-prop_compose! {
-    fn source()(
-        form in prop_oneof![Just(Form::Jobs), Just(Form::Spawn), Just(Form::Stream)],
-        (pool, priority, backoff) in (0..WORKERS.len(), priority(), 0..4_u32),
-        (common_claims, has_item_claims) in (claims(2), any::<bool>()),
-        (budget, window) in (option::weighted(0.2, 1..8_u32), option::of(1..5_usize)),
-        [is_ranked, has_dependencies] in [prop::bool::weighted(0.3); 2],
-        items in vec(item(), 1..10),
-    ) -> Source {
-        let is_batch = form != Form::Jobs;
-        Source {
-            form, pool, priority, backoff, common_claims, has_item_claims, items,
-            budget: budget.filter(|_| is_batch),
-            window: window.filter(|_| is_batch),
-            is_ranked: is_ranked && is_batch,
-            has_dependencies: has_dependencies && is_batch,
         }
     }
 }

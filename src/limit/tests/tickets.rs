@@ -80,8 +80,9 @@ impl Work for Inbox {
     }
 
     fn signal(&self, signal: Signal) {
-        let Signal::Wake(index) = signal else { unreachable!("a limit only wakes") };
-        self.0.lock().push(index);
+        if let Signal::Wake(index) = signal {
+            self.0.lock().push(index);
+        }
     }
 
     fn has_ended(&self) -> bool {
@@ -238,15 +239,18 @@ impl World {
         }
     }
 
-    /// Whether a job has a worker and room, and no other job could be ahead of it: in a queue, or
-    /// waiting for more room than it does.
+    /// Whether a job has a worker and room, and no other job could be ahead of it: in a queue,
+    /// waiting for more room than it does, or reserving its limits because it keeps a queue.
     fn waits_in_vain(&self, job: usize) -> bool {
         let Job { spec, costs, status, .. } = &self.jobs[job];
         let is_free = |(&limit, &cost): (&usize, &u32)| {
             let account = &self.ledger.0[limit];
             let could_be_ahead = |other: usize| {
                 let cost = self.jobs[other].costs.get(&limit).filter(|_| other != job);
-                cost.is_some_and(|&cost| account.is_queue() || !account.has_room((0, other), cost))
+                let reserves = || self.ledger.0.iter().any(|kept| kept.is_kept_by((0, other)));
+                cost.is_some_and(|&cost| {
+                    account.is_queue() || !account.has_room((0, other), cost) || reserves()
+                })
             };
             account.has_room((0, job), cost) && !self.waiting().any(could_be_ahead)
         };
