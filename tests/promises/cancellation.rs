@@ -170,7 +170,7 @@ fn cancelling_wakes_a_rate_limit_and_a_pause() {
     for way in Way::each_listing() {
         for (paused, expected) in [(false, ".cc"), (true, "ccc")] {
             let (stop, before) = (CancelToken::new(), pool.stats().succeeded);
-            let options = Options { rate: Some(RateLimit::new(1, HOUR)), ..under(&stop) };
+            let options = under(&stop).rate(&RateLimit::new(1, HOUR));
             if paused {
                 pool.pause();
             }

@@ -98,4 +98,15 @@ mod spans {
             }));
         }
     }
+
+    #[test]
+    fn events_carry_the_items_name() {
+        let _watch = watch();
+        let lines = logged(|pool| {
+            let batch = pool.try_batch([7], |n, ctx| fails_once(n, ctx).map(|n| boom(n)));
+            batch.retry(at_once(2)).name_by(|n| format!("page {n}")).all_settled();
+        });
+        assert_eq!(lines.len(), 2, "{lines:?}");
+        assert!(lines.iter().all(|line| line.contains("page 7")), "{lines:?}");
+    }
 }

@@ -6,24 +6,12 @@ use workcrew::{CancelToken, Pool, Priority, Progress, RateLimit, Retry};
 
 use crate::support::*;
 
-/// The `k`th start cannot come before `k / starts` whole spans have passed.
-fn assert_paced(mut times: Vec<Instant>, begin: Instant, starts: usize, per: Duration) {
-    times.sort_unstable();
-    for (k, &time) in times.iter().enumerate() {
-        assert!(time >= begin + per * (k / starts) as u32, "start {k} was early");
-    }
-}
-
 #[test]
 fn every_attempt_waits_for_the_rate_limit() {
     let _watch = watch();
     let pool = Pool::new(3);
     for way in Way::each() {
-        let options = Options {
-            rate: Some(RateLimit::new(4, 3 * MS)),
-            retry: Some(at_once(2)),
-            ..Options::default()
-        };
+        let options = options().rate(&RateLimit::new(4, 3 * MS)).retry(at_once(2));
         let (times, begin) = (Log::new(), Instant::now());
         let outcomes = way.run(&pool, 10, &options, move |n, ctx| {
             times.push(Instant::now());
@@ -56,7 +44,7 @@ fn nothing_is_saved_up_while_the_workers_are_busy() {
     let pool = Pool::new(2);
     for way in Way::each() {
         let (gate, mut begin) = (occupy(&pool), None);
-        let options = Options { rate: Some(RateLimit::new(2, 2 * MS)), ..Options::default() };
+        let options = options().rate(&RateLimit::new(2, 2 * MS));
         let times = beside(
             || way.run(&pool, 8, &options, |_, _| ok(Instant::now())),
             || {

@@ -42,9 +42,7 @@ fn nested_work_may_wait_for_backoff_and_rate() {
     let _watch = watch();
     let pool = Pool::new(1);
     for way in Way::each() {
-        let rate = Some(RateLimit::new(2, MS));
-        let options =
-            Options { rate, retry: Some(Retry::attempts(2).fixed(MS)), ..Options::default() };
+        let options = options().rate(&RateLimit::new(2, MS)).retry(Retry::attempts(2).fixed(MS));
         let inner = options.clone();
         let outcomes = way.run(&pool, 2, &options, move |_, ctx| {
             let once = |n, ctx: &JobContext| if ctx.attempt() == 1 { Err("once") } else { Ok(n) };

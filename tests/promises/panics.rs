@@ -269,3 +269,30 @@ fn the_destructors_of_keys_ranks_and_closures_may_all_panic() {
     }
     assert_works(&pool);
 }
+
+#[test]
+fn a_panic_in_a_limit_name_or_uniqueness_function_is_raised_in_the_waiter() {
+    let _watch = watch();
+    let pool = Pool::new(2);
+    for (ending, culprit) in Ending::each().flat_map(|ending| (0..4).map(move |c| (ending, c))) {
+        let trip = move |function, n| if (function, n) == (culprit, 5) { boom(culprit) } else { n };
+        let job = |n, _: &_| if n == 5 { Err("bad") } else { Ok(n) };
+        let plain = pool.try_batch(0..10, job);
+        let crawl = pool.try_crawl([0], move |n, found, ctx| {
+            found.push(n + 1);
+            job(n, ctx)
+        });
+        macro_rules! run {
+            ($batch:expr) => {{
+                let batch = $batch
+                    .limit_with(move |&n| workcrew::Limit::new(trip(0, n) + 2))
+                    .rate_with(move |&n| workcrew::RateLimit::new(1, MS * trip(1, n) as u32))
+                    .name_by(move |&n| trip(2, n).to_string())
+                    .unique_by(move |&n| trip(3, n));
+                boom_id(panic_of(|| ending.run(&pool, batch)))
+            }};
+        }
+        assert_eq!((run!(plain), run!(crawl)), (culprit, culprit));
+    }
+    assert_works(&pool);
+}

@@ -157,3 +157,18 @@ fn each_worker_has_one_state_which_is_remade_after_a_panic() {
     assert!(same.all().unwrap().into_iter().all(|same| same));
     assert!(made.get() <= 3);
 }
+
+#[test]
+fn a_job_knows_the_number_of_its_worker() {
+    let _watch = watch();
+    let pool = Pool::builder().workers(3).thread_name("crew").build().unwrap();
+    for way in Way::each() {
+        let started = Count::new();
+        let workers = way.run(&pool, 3, &options(), move |_, ctx| {
+            started.meet(3);
+            assert_eq!(thread::current().name(), Some(format!("crew-{}", ctx.worker()).as_str()));
+            ok(ctx.worker())
+        });
+        assert_eq!(sorted(values(workers)), upto(3));
+    }
+}

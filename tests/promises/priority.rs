@@ -119,3 +119,39 @@ fn other_work_does_not_wait_until_a_ranked_input_is_read() {
         handle.cancel();
     }
 }
+
+#[test]
+fn an_item_ranks_as_high_as_any_that_depends_on_it() {
+    let _watch = watch();
+    let pool = Pool::new(1);
+    for ending in Ending::each() {
+        let log = Log::new();
+        let rank =
+            |&n: &usize| [(0, 9), (70, -1), (90, -2)].iter().find(|r| r.0 == n).map_or(0, |r| r.1);
+        let needs = |&n: &usize| [(0, 70), (70, 90)].iter().find(|e| e.0 == n).map(|e| e.1);
+        let batch = pool.batch(0..100, move |n, _| log.push(n)).priority_by(rank);
+        ending.run(&pool, batch.dependencies(|&n| n, needs).unwrap());
+        assert_eq!(log.get()[..4], [90, 70, 0, 1]);
+    }
+}
+
+#[test]
+fn a_higher_job_starts_right_after_the_current_item_of_a_fold_or_crawl() {
+    let _watch = watch();
+    let pool = Pool::new(1);
+    type Item<'a> = &'a (dyn Fn() + Sync);
+    let runs: [&dyn Fn(Item); 3] = [
+        &|item| pool.for_each(0..9000, |_| item()),
+        &|item| pool.fold_unordered(0..9000, || (), |(), _| item(), |(), ()| ()),
+        &|item| drop(pool.try_crawl(0..9000, |_, _, _| ok(()).map(|()| item())).all()),
+    ];
+    for run in runs {
+        let (ran, seen) = (Count::new(), Log::new());
+        run(&|| {
+            if ran.bump() == 7777 {
+                pool.job(move |_| seen.push(ran.get())).priority(High).submit();
+            }
+        });
+        assert_eq!(seen.get(), [7777]);
+    }
+}

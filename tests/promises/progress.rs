@@ -137,3 +137,45 @@ fn the_estimate_follows_the_average_pace() {
         assert_eq!(progress.to_string(), text);
     }
 }
+
+#[test]
+fn reports_go_on_while_one_item_runs_and_nothing_changes() {
+    let _watch = watch();
+    let (pool, reports) = (Pool::new(1), Count::new());
+    let report = |progress: &Progress| {
+        if progress.running == 1 {
+            reports.bump();
+        }
+    };
+    pool.batch([()], |(), _| reports.reach(3)).on_progress(report).all().unwrap();
+}
+
+#[test]
+fn printing_a_handle_or_stream_runs_no_destructor() {
+    thread_local!(static DROPS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) });
+    #[derive(Clone, Hash, PartialEq, Eq)]
+    struct Item(usize);
+    impl Drop for Item {
+        fn drop(&mut self) {
+            DROPS.set(DROPS.get() + 1);
+        }
+    }
+
+    let _watch = watch();
+    let (pool, gate) = (Pool::new(2), Gate::new());
+    let batch = || {
+        let batch = pool.try_batch((0..9000).map(Item), move |item, _| {
+            gate.pass_if(item.0 == 7777);
+            ok(item)
+        });
+        batch.retry(at_once(2)).limit_by(2, Item::clone).max_concurrency(1).window(9000)
+    };
+    let (handle, stream) = (batch().spawn(), batch().stream());
+    let (before, mut is_stuck) = (DROPS.get(), false);
+    while !is_stuck {
+        is_stuck = gate.arrivals.get() == 2;
+        assert!(format!("{handle:?} {stream:?}").contains("Handle"));
+    }
+    gate.open();
+    assert_eq!(DROPS.get(), before);
+}

@@ -190,3 +190,37 @@ fn a_timeout_that_the_worker_sees_before_the_timer_is_not_retried_either() {
         assert!(outcomes.iter().all(|outcome| attempts(outcome) == 1));
     }
 }
+
+/// Each delay is from one to two hours, so the jitter decides which retries fit in the deadline.
+#[test]
+fn jitter_does_not_depend_on_the_random_numbers_of_the_jobs() {
+    let _watch = watch();
+    let (pool, policy) = (Pool::new(1), Retry::attempts(2).exponential(2 * HOUR, 2 * HOUR));
+    for way in Way::each() {
+        let (options, started) =
+            (retry(policy).deadline(Instant::now() + 3 * HOUR / 2), Count::new());
+        let job = move |_, _: &_| {
+            fastrand::seed(42);
+            started.bump();
+            Err::<(), _>("bad")
+        };
+        let causes = sketch(&way.run_during(&pool, 65, &options, job, || started.reach(65))[..64]);
+        assert!(causes.contains('e') && causes.contains('c'), "{causes}");
+    }
+}
+
+#[test]
+fn jitter_leaves_the_random_numbers_of_the_jobs_alone() {
+    let _watch = watch();
+    let (pool, options) = (Pool::new(1), retry(Retry::attempts(2).exponential(MS, MS)));
+    for way in Way::each() {
+        let drawn = way.run(&pool, 1, &options, |_, ctx| match ctx.attempt() {
+            1 => {
+                fastrand::seed(42);
+                Err("bad")
+            }
+            _ => Ok(fastrand::u64(..)),
+        });
+        assert_eq!(values(drawn), [fastrand::Rng::with_seed(42).u64(..)]);
+    }
+}

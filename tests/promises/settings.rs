@@ -150,3 +150,40 @@ fn a_helper_thread_that_the_os_refuses_is_a_panic_that_says_so() {
     pool.wait_idle();
     assert_eq!((dropped.get(), pool.map([1], |n| n)), (refusals.len(), vec![1]));
 }
+
+/// It has its own process, because it replaces the panic hook.
+#[test]
+fn a_zero_panics_at_the_callers_line_and_names_the_setting_and_the_value() {
+    in_own_processes([()], |()| {
+        let (pool, files) = (Pool::new(1), Log::new());
+        let default_hook = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            files.push(panic.location().unwrap().file().to_owned());
+        }));
+        let messages = [
+            ("limit", panic_message(|| workcrew::Limit::new(0))),
+            ("limit", panic_message(|| workcrew::Limit::adaptive(0))),
+            ("limit", panic_message(|| workcrew::Limit::new(1).set(0))),
+            ("starts", panic_message(|| RateLimit::per_second(1).set(0, MS))),
+            ("stop_after", panic_message(|| pool.batch(0..1, |n, _| n).stop_after(0))),
+            ("every", panic_message(|| pool.every(Duration::ZERO, |_| ()))),
+        ];
+        std::panic::set_hook(default_hook);
+        for (setting, message) in &messages {
+            assert!(message.to_lowercase().contains(setting) && message.contains('0'), "{message}");
+        }
+        assert_eq!(files.get(), vec![file!(); messages.len()]);
+    });
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+fn the_source_of_a_build_error_is_the_oss_error() {
+    use std::error::Error;
+
+    let _watch = watch();
+    let refused = Pool::builder().workers(1).stack_size(1 << 47).build().unwrap_err();
+    let source = refused.source().and_then(|source| source.downcast_ref::<std::io::Error>());
+    assert!(source.is_some_and(|error| error.raw_os_error().is_some()), "{refused:?}");
+    assert!(Pool::builder().workers(0).build().unwrap_err().source().is_none());
+}

@@ -35,3 +35,17 @@ assert_impl_all!(Retry: Copy, Default);
 assert_not_impl_any!(Pool: Clone);
 assert_not_impl_any!(Failure<Rc<u8>>: Send, Sync);
 assert_not_impl_any!(Stream<'static, Cell<u8>>: Sync);
+
+assert_shareable!(Limit, PerKey<String, Limit>, PerKey<String, RateLimit>);
+assert_impl_all!(Limit: Clone);
+assert_impl_all!(PerKey<String, Limit>: Clone);
+assert_impl_all!(Failure<String>: PartialEq);
+assert_not_impl_any!(Failure<std::io::Error>: PartialEq);
+assert_impl_all!(Task<u8, String>: IntoFuture<Output = Outcome<u8, String>>);
+assert_impl_all!(<Task<Cell<u8>> as IntoFuture>::IntoFuture: Send, Unpin, Debug);
+#[cfg(feature = "journal")]
+assert_impl_all!(Journal: Send, Sync, Debug);
+
+// These are what keep `dependencies` from a crawl, and `unique_by` from following `dependencies`.
+assert_not_impl_any!(Crawl: NotCrawl);
+assert_not_impl_any!(Numbered<u8>: Unpin);

@@ -2,19 +2,23 @@
 
 mod options;
 mod probes;
+mod process;
 mod watchdog;
 mod ways;
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-pub(crate) use options::Options;
+pub(crate) use options::{Options, options};
 pub(crate) use probes::{Count, Gate, Log, OnDrop, Peak};
+pub(crate) use process::in_own_processes;
+#[cfg(unix)]
+pub(crate) use process::under_ulimit;
 pub(crate) use watchdog::watch;
 pub(crate) use ways::{Ending, Input, Length, Way};
-use workcrew::{Cause, Outcome, Pool, Retry};
+use workcrew::{Cause, Failure, JobContext, Limit, Outcome, Pool, Retry};
 
 pub(crate) const MS: Duration = Duration::from_millis(1);
 pub(crate) const HOUR: Duration = Duration::from_secs(3600);
@@ -74,12 +78,56 @@ pub(crate) fn occupy(pool: &Pool) -> Gate {
     gate
 }
 
+/// Runs `job` once on each worker, when all of them are inside it.
+pub(crate) fn on_every_worker<T: Send>(pool: &Pool, job: impl Fn() -> T + Sync) -> Vec<T> {
+    let (workers, inside) = (pool.stats().workers, Count::new());
+    pool.map(0..workers, |_| {
+        inside.meet(workers);
+        job()
+    })
+}
+
+/// Runs `job` on a worker.
+pub(crate) fn in_job<T: Send>(pool: &Pool, job: impl FnOnce() -> T + Send) -> T {
+    pool.scope(|s| s.submit(job).join().unwrap())
+}
+
+/// Takes `places` of a limit, with jobs of `pool`, until the gate is opened.
+pub(crate) fn fill(pool: &Pool, limit: &Limit, places: usize) -> Gate {
+    let gate = Gate::new();
+    (0..places).for_each(|_| drop(pool.job(move |_| gate.pass()).limit(limit).submit()));
+    gate.await_arrivals(places);
+    gate
+}
+
+/// A limit under which nothing starts.
+pub(crate) fn on_hold(places: usize) -> Limit {
+    let limit = Limit::new(places);
+    limit.hold_for(HOUR);
+    limit
+}
+
+/// Repeats `scenario` with ever more time, until it did not run out and gave a value.
+pub(crate) fn with_enough_time<T>(scenario: impl FnMut(Duration) -> Option<T>) -> T {
+    (0..).map(|doublings| 10 * MS * (1 << doublings)).find_map(scenario).unwrap()
+}
+
 pub(crate) fn pool_with_queue(workers: usize, capacity: usize) -> Pool {
     Pool::builder().workers(workers).queue_capacity(capacity).build().unwrap()
 }
 
 pub(crate) fn at_once(attempts: u32) -> Retry {
     Retry::attempts(attempts).fixed(Duration::ZERO)
+}
+
+/// One retry, after a backoff that outlasts any test.
+pub(crate) fn after_an_hour() -> Retry {
+    Retry::attempts(2).fixed(HOUR)
+}
+
+/// A job that fails in its first attempt.
+pub(crate) fn fails_once(item: usize, ctx: &JobContext) -> Result<usize, &'static str> {
+    if ctx.attempt() == 1 { Err("once") } else { Ok(item) }
 }
 
 /// One character for each outcome: `.` value, `e` error, `p` panic, `c` cancelled, `t` timed out,
@@ -104,12 +152,31 @@ pub(crate) fn values<T, E: std::fmt::Debug>(
     outcomes.into_iter().collect::<Result<_, _>>().unwrap()
 }
 
+#[track_caller]
+pub(crate) fn failure<T, E>(outcome: &Outcome<T, E>) -> &Failure<E> {
+    outcome.as_ref().err().expect("a failure")
+}
+
+#[track_caller]
 pub(crate) fn attempts<T, E>(outcome: &Outcome<T, E>) -> u32 {
-    outcome.as_ref().err().expect("a failure").attempts()
+    failure(outcome).attempts()
+}
+
+/// The `k`th start cannot come before `k / starts` whole spans have passed.
+#[track_caller]
+pub(crate) fn assert_paced(times: Vec<Instant>, begin: Instant, starts: usize, per: Duration) {
+    for (k, time) in sorted(times).into_iter().enumerate() {
+        assert!(time >= begin + per * (k / starts) as u32, "start {k} was early");
+    }
 }
 
 pub(crate) fn upto(n: usize) -> Vec<usize> {
     (0..n).collect()
+}
+
+pub(crate) fn sorted<T: Ord>(mut values: Vec<T>) -> Vec<T> {
+    values.sort_unstable();
+    values
 }
 
 /// A job's success, where inference needs an error type.

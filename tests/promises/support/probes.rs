@@ -36,6 +36,24 @@ impl Count {
         drop(self.0.1.wait_while(self.0.0.lock().unwrap(), |count| *count < goal));
     }
 
+    /// Adds one, and waits until the count is `goal`.
+    pub(crate) fn meet(self, goal: usize) {
+        self.bump();
+        self.reach(goal);
+    }
+
+    /// Waits until the count is `goal`, gives it time to go further, and returns it.
+    pub(crate) fn settle_from(self, goal: usize) -> usize {
+        self.reach(goal);
+        super::linger();
+        self.get()
+    }
+
+    /// `items`, each of which is counted as it is read.
+    pub(crate) fn reads<I: IntoIterator>(self, items: I) -> impl Iterator<Item = I::Item> {
+        items.into_iter().inspect(move |_| _ = self.bump())
+    }
+
     /// A value that is counted when it is dropped.
     pub(crate) fn token(self) -> OnDrop<impl FnMut() + Copy + Send + Sync + use<>> {
         OnDrop(move || _ = self.bump())
@@ -45,7 +63,7 @@ impl Count {
 /// Holds threads until it is opened.
 #[derive(Clone, Copy)]
 pub(crate) struct Gate {
-    arrivals: Count,
+    pub arrivals: Count,
     opened: Count,
 }
 

@@ -2,9 +2,9 @@
 
 use std::convert::Infallible;
 
-use workcrew::{Batch, JobContext, Outcome, Pool};
+use workcrew::{Batch, CancelToken, JobContext, Outcome, Pool};
 
-use super::options::Options;
+use super::{Gate, Options, beside, ok};
 
 pub(crate) type Input<X> = Box<dyn Iterator<Item = X> + Send>;
 
@@ -39,11 +39,23 @@ pub(crate) enum Ending {
 }
 
 impl Ending {
+    pub(crate) const ALL: [Self; 7] = {
+        use Ending::{AllSettled, Sink, Spawn, SpawnIn, Stream, StreamIn, Unordered};
+        [AllSettled, Spawn, SpawnIn, Sink, Stream, StreamIn, Unordered]
+    };
+
     /// Each ending in turn. It is printed, so that a failure shows which one it was.
     pub(crate) fn each() -> impl Iterator<Item = Self> {
-        use Ending::{AllSettled, Sink, Spawn, SpawnIn, Stream, StreamIn, Unordered};
-        let all = [AllSettled, Spawn, SpawnIn, Sink, Stream, StreamIn, Unordered];
-        all.into_iter().inspect(|ending| println!("{ending:?}"))
+        Self::ALL.into_iter().inspect(|ending| println!("{ending:?}"))
+    }
+
+    /// The endings that hold a result until it is delivered.
+    pub(crate) fn each_streaming() -> impl Iterator<Item = Self> {
+        Self::each().filter(|ending| !ending.collects())
+    }
+
+    pub(crate) fn collects(self) -> bool {
+        matches!(self, Self::AllSettled | Self::Spawn | Self::SpawnIn)
     }
 
     pub(crate) fn with_lengths() -> impl Iterator<Item = (Self, Length)> {
@@ -62,25 +74,42 @@ impl Ending {
         T: Send + 'static,
         E: Send + 'static,
     {
+        let mut outcomes = Vec::new();
+        self.consume(pool, batch, |index, outcome| outcomes.push((index, outcome)));
+        outcomes.sort_by_key(|&(index, _)| index);
+        assert!(outcomes.iter().map(|&(index, _)| index).eq(0..outcomes.len()));
+        outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+    }
+
+    /// Gives `consumer` each outcome of `batch` and its position, as soon as this ending has it.
+    pub(crate) fn consume<I, T, E, M>(
+        self,
+        pool: &Pool,
+        batch: Batch<'_, 'static, I, T, E, M>,
+        mut consumer: impl FnMut(usize, Outcome<T, E>) + Send,
+    ) where
+        I: Iterator<Item: Send> + Send + 'static,
+        T: Send + 'static,
+        E: Send + 'static,
+    {
+        let mut indices = 0..;
+        let mut next = |outcome| consumer(indices.next().unwrap(), outcome);
         match self {
-            Self::AllSettled => batch.all_settled(),
-            Self::Spawn => batch.spawn().join_all(),
-            Self::SpawnIn => pool.scope(|s| batch.spawn_in(s)).join_all(),
+            Self::AllSettled => batch.all_settled().into_iter().for_each(next),
+            Self::Spawn => batch.spawn().join_all().into_iter().for_each(next),
+            Self::SpawnIn => {
+                pool.scope(|s| batch.spawn_in(s)).join_all().into_iter().for_each(next);
+            }
             Self::Sink => {
-                let mut outcomes = Vec::new();
                 let Ok(()) = batch.try_for_each(|outcome| {
-                    outcomes.push(outcome);
+                    next(outcome);
                     Ok::<(), Infallible>(())
                 });
-                outcomes
             }
-            Self::Stream => batch.stream().collect(),
-            Self::StreamIn => pool.scope(|s| batch.stream_in(s).collect()),
+            Self::Stream => batch.stream().for_each(next),
+            Self::StreamIn => pool.scope(|s| batch.stream_in(s).for_each(next)),
             Self::Unordered => {
-                let mut outcomes: Vec<_> = batch.stream().unordered().collect();
-                outcomes.sort_by_key(|&(index, _)| index);
-                assert!(outcomes.iter().map(|&(index, _)| index).eq(0..outcomes.len()));
-                outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+                batch.stream().unordered().for_each(|(index, outcome)| consumer(index, outcome));
             }
         }
     }
@@ -115,7 +144,7 @@ impl Way {
     ) -> Vec<Outcome<T, &'static str>> {
         let single = |item| {
             let job = job.clone();
-            options.on_job(pool.try_job(move |ctx| job(item, ctx)))
+            options.on_job(item, pool.try_job(move |ctx| job(item, ctx)))
         };
         let tasks: Vec<_> = match self {
             Self::Jobs => (0..items).map(|item| single(item).submit()).collect(),
@@ -128,5 +157,37 @@ impl Way {
             }
         };
         tasks.into_iter().map(|task| task.join()).collect()
+    }
+
+    /// Runs `job` on `0..items` while `driver` runs here, and then cancels what is left.
+    pub(crate) fn run_during<T: Send + 'static>(
+        self,
+        pool: &Pool,
+        items: usize,
+        options: &Options,
+        job: impl Fn(usize, &JobContext) -> Result<T, &'static str> + Clone + Send + Sync + 'static,
+        driver: impl FnOnce(),
+    ) -> Vec<Outcome<T, &'static str>> {
+        let stop = CancelToken::new();
+        let options = options.clone().cancel_on(&stop);
+        beside(
+            || self.run(pool, items, &options, job),
+            || {
+                driver();
+                stop.cancel()
+            },
+        )
+    }
+
+    /// Checks that exactly `expected` of 20 jobs start while none of them ends.
+    #[track_caller]
+    pub(crate) fn assert_admits(self, pool: &Pool, options: &Options, expected: usize) {
+        let (gate, mut started) = (Gate::new(), 0);
+        let job = move |_, _: &_| ok(()).map(|()| gate.pass());
+        self.run_during(pool, 20, options, job, || {
+            started = gate.arrivals.settle_from(expected);
+            gate.open();
+        });
+        assert_eq!(started, expected);
     }
 }
