@@ -127,15 +127,16 @@ fn cancelled_jobs_do_not_pile_up_in_a_paused_pool() {
 fn assert_crawl_grows(bytes_each: usize, children: fn(usize, usize) -> std::ops::Range<usize>) {
     assert_grows(10_000, bytes_each, |_, size| {
         let pool = Pool::builder().workers(1).stack_size(256 << 10).build().unwrap();
-        let crawl = || {
+        let crawl = |size| {
             let crawl = pool.try_crawl([0], move |n, found, _| {
                 found.extend(children(n, size).take_while(|&child| child < size));
                 ok(())
             });
             crawl.window(1)
         };
-        assert_eq!(crawl().stream().flatten().count(), size);
-        assert_eq!(crawl().all().unwrap().len(), size);
+        // Each item of this stream passes from one thread to another and back, which is slow.
+        assert_eq!(crawl(size / 10).stream().flatten().count(), size / 10);
+        assert_eq!(crawl(size).all().unwrap().len(), size);
     });
 }
 

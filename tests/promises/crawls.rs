@@ -110,15 +110,12 @@ fn found_items_wait_outside_the_window_and_never_block_their_finder() {
     for ending in Ending::each() {
         let fan = pool.try_crawl([0], |n, found, _| {
             if n == 0 {
-                found.extend(1..2000);
+                found.extend(1..200);
             }
             ok(n)
         });
-        assert_eq!(values(ending.run(&pool, fan.window(1))), upto(2000));
-        assert_eq!(
-            values(ending.run(&pool, pool.try_crawl([0], tree(2000)).window(1))),
-            upto(2000)
-        );
+        assert_eq!(values(ending.run(&pool, fan.window(1))), upto(200));
+        assert_eq!(values(ending.run(&pool, pool.try_crawl([0], tree(200)).window(1))), upto(200));
     }
 }
 

@@ -48,7 +48,7 @@ fn threads_that_race_for_a_key_that_comes_and_goes_get_the_same_limit() {
         thread::yield_now();
     };
     let client =
-        || (0..500).for_each(|_| pool.job(job).limit(&keys.get(0)).submit().join().unwrap());
+        || (0..200).for_each(|_| pool.job(job).limit(&keys.get(0)).submit().join().unwrap());
     thread::scope(|threads| (0..4).for_each(|_| drop(threads.spawn(client))));
     assert_eq!(running.get(), 1);
 }

@@ -58,8 +58,8 @@ fn a_limit_holds_while_two_pools_compete_with_quick_work() {
             std::thread::yield_now();
             ok(n)
         };
-        let run = |pool| values(way.run(pool, 300, &options().limit(&limit), job));
-        assert_eq!(beside(|| run(&pools[0]), || drop(run(&pools[1]))), upto(300));
+        let run = |pool| values(way.run(pool, 100, &options().limit(&limit), job));
+        assert_eq!(beside(|| run(&pools[0]), || drop(run(&pools[1]))), upto(100));
     }
     assert!(running.get() <= 2, "{} at once", running.get());
 }

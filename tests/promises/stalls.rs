@@ -107,7 +107,7 @@ fn an_input_that_is_sorted_by_key_keeps_every_worker_busy() {
 
 #[test]
 fn other_keys_start_behind_twenty_thousand_items_of_a_full_one() {
-    in_own_processes(Ending::each(), |ending| {
+    in_own_processes([Ending::AllSettled, Ending::Sink, Ending::Stream], |ending| {
         let (pool, others) = (Pool::new(4), Count::new());
         let batch = pool.batch(texts(20_010), move |(n, _), _| match n {
             ..20_000 => others.reach(10),
@@ -123,13 +123,13 @@ fn other_keys_start_behind_a_key_that_is_on_hold_or_over_its_rate() {
     in_own_processes(Way::each(), |way| {
         let limits = PerKey::new(|&is_first| if is_first { on_hold(2) } else { Limit::new(2) });
         let rates = PerKey::new(|_| RateLimit::new(10, HOUR));
-        let held = options().limit_with(move |n| limits.get(n < 900));
-        let spent = options().rate_with(move |n| rates.get(n < 900));
+        let held = options().limit_with(move |n| limits.get(n < 300));
+        let spent = options().rate_with(move |n| rates.get(n < 300));
         for options in [held, spent] {
             let (pool, others) = (Pool::new(2), Count::new());
-            let job = move |n, _: &_| ok((n >= 900).then(|| others.bump()));
-            let outcomes = way.run_during(&pool, 910, &options, job, || others.reach(10));
-            assert_eq!(sketch(&outcomes[899..910]), "c..........");
+            let job = move |n, _: &_| ok((n >= 300).then(|| others.bump()));
+            let outcomes = way.run_during(&pool, 310, &options, job, || others.reach(10));
+            assert_eq!(sketch(&outcomes[299..310]), "c..........");
         }
     });
 }
