@@ -34,8 +34,8 @@ pub(crate) const MAX_BACK_OFF: Duration = micros(20);
 pub(crate) const CAPACITY_CHECK_STRIDE: u64 = 64;
 /// How many waiting batches a worker compares to find the one whose turn it is.
 pub(crate) const MAX_COMPARED_BATCHES: usize = 64;
-/// How many forks a worker keeps stealable, beyond one for each doubling of the workers.
-pub(crate) const EXTRA_FORKS: usize = 1;
+/// How many forks a worker keeps stealable, however short its joins are.
+pub(crate) const MIN_FORKS: usize = 2;
 
 // Chunks.
 
@@ -62,9 +62,11 @@ pub(crate) const PLAIN_CLOCK_STRIDE: usize = 1024;
 /// The same while other work waits for a worker.
 pub(crate) const CONTENDED_CLOCK_STRIDE: usize = 8;
 /// The fewest items that a worker reads at once, if the window allows.
-pub(crate) const MIN_READ: usize = 128;
+pub(crate) const MIN_READ: usize = 16;
 /// Up to this many items of known length are read in one go, if the window allows.
 pub(crate) const SMALL_INPUT: usize = 2048;
+/// A map of up to this many items inside a job starts without a batch.
+pub(crate) const SHORT_MAP: usize = 256;
 /// How many items are parked behind limits before the batch's lock is released.
 pub(crate) const MAX_PARKED_AT_ONCE: usize = 256;
 
@@ -109,5 +111,7 @@ pub(crate) const TURN_TIME: Duration = micros(1000);
 
 /// Changes within this time are merged into one report.
 pub(crate) const REPORT_INTERVAL: Duration = micros(15_000);
+/// How often the collector looks for slow items in the long chunks of a background batch.
+pub(crate) const PACE_INTERVAL: Duration = micros(4000);
 /// While items run, there is a report this often even if nothing has changed.
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);

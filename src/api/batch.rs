@@ -25,10 +25,10 @@ use crate::value::{GraphError, Progress, require_positive};
 /// A job for each item of an input, being set up, from [`Pool::batch`], [`Pool::try_batch`] or
 /// [`Pool::try_batch_with`]. Nothing runs until it is given [an ending](crate#choosing-an-ending).
 ///
-/// All options work together and under every ending. Limits, `cancel_on`, `on_progress` and
-/// `unique_by` add up; any other option that is given twice keeps its last value. A panic in the
-/// input or in a function of the items or of the progress stops the batch, and is raised in whoever
-/// waits for it.
+/// All options work together and under every ending. `limit`, `rate`, `budget` and their variants,
+/// `cancel_on`, `on_progress` and `unique_by` add up; any other option that is given twice keeps its
+/// last value. A panic in the input or in a function of the items or of the progress stops the batch,
+/// and is raised in whoever waits for it.
 ///
 /// A key or rank may borrow only if the items are references; for owned items, clone it. A closure
 /// that is stored in a variable first needs its context annotated as `&JobContext`.
@@ -300,7 +300,7 @@ impl<'p, 'a, I: Iterator, T, E, M> Batch<'p, 'a, I, T, E, M> {
         self
     }
 
-    /// Gives each item a name, which its [`Failure`](crate::Failure) shows in place of its position.
+    /// Gives each item a name, which its [`Failure`](crate::Failure) shows beside its position.
     ///
     /// ```
     /// let pool = workcrew::Pool::new(2);

@@ -67,7 +67,7 @@ impl Pool {
 
     /// Runs `job` once in each `period`, on a fixed schedule that begins one period from now. Runs
     /// never overlap, and missed ones are skipped. Between runs it holds no worker and no place in
-    /// the queue.
+    /// the queue. A run that is due goes ahead of the waiting jobs of normal priority.
     ///
     /// The task ends as cancelled by its [`cancel`](Task::cancel), by
     /// [`cancel_all`](Self::cancel_all) or by the pool's drop, or else with the job's panic.

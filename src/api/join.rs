@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use super::erase::fork;
-use super::submit::wait_for_place;
+use crate::primitive::sync::now;
 use crate::primitive::unwind::discard;
 use crate::runtime::pool::Pool;
 use crate::runtime::shared::Job;
 use crate::runtime::wait::Dependency;
 use crate::runtime::work::Help;
 use crate::task::plain::Kind;
-use crate::tuning::EXTRA_FORKS;
 use crate::value::{Cause, Failure, Priority};
 
 impl Pool {
@@ -18,7 +17,7 @@ impl Pool {
     /// results. It blocks until then, so they may borrow anything.
     ///
     /// It is made for recursion: once a worker has enough on offer to the others, deeper calls run
-    /// the closures one after the other, and cost a nanosecond or two. So neither closure may wait
+    /// the closures one after the other, and cost a few nanoseconds. So neither closure may wait
     /// for the other.
     ///
     /// ```
@@ -45,10 +44,7 @@ impl Pool {
     ) -> (A, B) {
         let pool = &*self.shared;
         let Some(worker) = pool.id().worker() else { return self.join_from_outside(a, b) };
-        // The oldest forks are the largest. A balanced tree needs one for each doubling of workers.
-        let (offers, enough) =
-            (pool.queue.offers_of(worker), (2 * pool.workers - 1).ilog2() as usize + EXTRA_FORKS);
-        if pool.workers == 1 || (offers >= enough && offers >= pool.queue.idle_workers()) {
+        if pool.queue.offers.has_enough(worker) {
             return (a(), b());
         }
         self.join_with_offer(worker, a, b)
@@ -62,27 +58,10 @@ impl Pool {
         a: impl FnOnce() -> A,
         b: impl FnOnce() -> B + Send,
     ) -> (A, B) {
-        let queue = &self.shared.queue;
-        let id = std::ptr::from_ref(&worker).addr();
-        let b = move || {
-            queue.withdraw_offer(worker, id); // It may have been reached by a worker that waits.
-            b()
-        };
-        let offer = |work| {
-            queue.offer(worker, id, Arc::clone(&work));
-            Dependency::on(Help::Always, || work)
-        };
-        match fork(&self.shared, Kind::Fork, b, offer, a) {
-            (Ok(a), Ok(b)) => (a, b),
-            (Ok(a), Err(failure)) => {
-                discard(a);
-                raise(failure)
-            }
-            (Err(panic), b) => {
-                discard(b);
-                panic.resume()
-            }
-        }
+        let start = now();
+        let results = fork_on_worker(self, worker, a, b);
+        self.shared.queue.offers.note_join(worker, now() - start);
+        results
     }
 
     #[cold]
@@ -92,13 +71,45 @@ impl Pool {
         a: impl FnOnce() -> A + Send,
         b: impl FnOnce() -> B + Send,
     ) -> (A, B) {
-        wait_for_place(&self.shared, None);
+        // Like a map, it blocks its caller anyway, and so needs no back-pressure.
+        self.shared.registry.capacity(Priority::Normal).force_enter();
         let both =
-            || self.join_with_offer(self.shared.id().worker().expect("jobs run on workers"), a, b);
+            || fork_on_worker(self, self.shared.id().worker().expect("jobs run on workers"), a, b);
         let queue = |work| self.shared.queue.push_job(Priority::Normal, Job::Shared(work));
         fork(&self.shared, Kind::Join, both, queue, || ())
             .1
             .unwrap_or_else(|failure| raise(failure))
+    }
+}
+
+/// Runs `a` on this `worker`, with `b` on offer to the others.
+#[inline(never)]
+pub(super) fn fork_on_worker<A, B: Send>(
+    pool: &Pool,
+    worker: usize,
+    a: impl FnOnce() -> A,
+    b: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    let queue = &pool.shared.queue;
+    let id = std::ptr::from_ref(&worker).addr();
+    let b = move || {
+        queue.offers.withdraw(worker, id); // It may have been reached by a worker that waits.
+        b()
+    };
+    let offer = |work| {
+        queue.offer(worker, id, Arc::clone(&work));
+        Dependency::on(Help::Always, || work)
+    };
+    match fork(&pool.shared, Kind::Fork, b, offer, a) {
+        (Ok(a), Ok(b)) => (a, b),
+        (Ok(a), Err(failure)) => {
+            discard(a);
+            raise(failure)
+        }
+        (Err(panic), b) => {
+            discard(b);
+            panic.resume()
+        }
     }
 }
 

@@ -4,11 +4,14 @@ use std::convert::Infallible;
 
 use super::batch::Batch;
 use super::markers::Plain;
+use super::short_map::short_map;
 use crate::attempt::context::JobContext;
 use crate::batch::context::Ending;
 use crate::batch::executor::job::{Stateful, WorkerStates};
+use crate::primitive::sync::{AtomicBool, Relaxed};
 use crate::runtime::pool::Pool;
-use crate::value::{Cause, Failure};
+use crate::tuning::SHORT_MAP;
+use crate::value::{Cause, Failure, Panic};
 
 impl Pool {
     /// Applies `job` to each item on the workers, and returns the results in input order. It blocks
@@ -28,7 +31,7 @@ impl Pool {
     where
         I: IntoIterator<IntoIter: Send, Item: Send>,
     {
-        let Ok(values) = self.try_map(items, |item| Ok::<T, Infallible>(job(item)));
+        let Ok(values) = self.try_map(items, move |item| Ok::<T, Infallible>(job(item)));
         values
     }
 
@@ -55,7 +58,21 @@ impl Pool {
     where
         I: IntoIterator<IntoIter: Send, Item: Send>,
     {
-        run_to_end(self.try_batch(items, |item, _| job(item)))
+        let items = items.into_iter();
+        let (at_least, at_most) = items.size_hint();
+        let is_short = at_most == Some(at_least) && at_least <= SHORT_MAP;
+        let Some(worker) = self.shared.id().worker().filter(|_| is_short) else {
+            return run_to_end(self.try_batch(items, |item, _| job(item))).map_err(raise_or_return);
+        };
+        let as_batch = |rest, has_failed: &AtomicBool| {
+            let job = |item, _: &JobContext| match has_failed.load(Relaxed) {
+                true => Err(None),
+                false => job(item).map_err(Some),
+            };
+            run_to_end(self.try_batch(rest, job)).map_err(Result::transpose)
+        };
+        let result = short_map(self, worker, items, &job, as_batch);
+        result.map_err(|stopped| raise_or_return(stopped.expect("a failure comes before a skip")))
     }
 
     /// Like [`map`](Self::map), for a job that has no result. It holds no list, so the input may be
@@ -108,26 +125,28 @@ impl Pool {
             *state = Some(step(state.take().unwrap_or_else(&init), item));
             Ok::<(), Infallible>(())
         };
-        let Ok(_) = run_to_end::<_, _, _, Plain>(Batch::new(
-            self,
-            items.into_iter(),
-            Stateful { states: &states, job },
-        ));
+        let batch: Batch<'_, '_, _, _, _, Plain> =
+            Batch::new(self, items.into_iter(), Stateful { states: &states, job });
+        let Ok(_) = run_to_end(batch).map_err(raise_or_return);
         states.take_all().reduce(merge).unwrap_or_else(init)
     }
 }
 
-/// Runs a batch that nothing but its own failure can stop, and raises its job's panic.
+/// Runs a batch that nothing but its own failure can stop.
 fn run_to_end<'a, I, T: Send + 'a, E: Send + 'a, M>(
     batch: Batch<'_, 'a, I, T, E, M>,
-) -> Result<Vec<T>, E>
+) -> Result<Vec<T>, Result<E, Panic>>
 where
     I: Iterator<Item: Send + 'a> + Send + 'a,
 {
     let result = batch.complete(Ending::Map).try_join_all();
     result.map_err(Failure::into_cause).map_err(|cause| match cause {
-        Cause::Failed(error) => error,
-        Cause::Panicked(panic) => panic.resume(),
+        Cause::Failed(error) => Ok(error),
+        Cause::Panicked(panic) => Err(panic),
         _ => unreachable!("a map is stopped by nothing but its own failure"),
     })
+}
+
+fn raise_or_return<E>(failure: Result<E, Panic>) -> E {
+    failure.unwrap_or_else(|panic| panic.resume())
 }

@@ -16,4 +16,5 @@ mod rejections;
 #[cfg(feature = "journal")]
 mod resume;
 mod scope;
+mod short_map;
 mod submit;

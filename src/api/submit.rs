@@ -9,8 +9,7 @@ use crate::primitive::sync::{Acquire, AtomicBool, Release};
 use crate::primitive::token::CancelToken;
 use crate::runtime::pool::Pool;
 use crate::runtime::shared::Shared;
-use crate::runtime::wait::Dependency;
-use crate::runtime::work::{Help, Node, PoolId, Ran, Reason, Work};
+use crate::runtime::work::{Node, PoolId, Ran, Reason, Work};
 use crate::task::handle::Task;
 use crate::value::{Priority, QueueFull};
 
@@ -83,24 +82,28 @@ fn wait_when_full(pool: &Arc<Shared>, priority: Priority, options: Option<&Optio
     if pool.id().role().is_some() {
         return capacity.force_enter(); // The place may have to come from a worker that this holds up.
     }
-    let (node, is_released) = Default::default();
-    let blocked = Arc::new(BlockedSubmit { pool: Arc::clone(pool), priority, node, is_released });
+    let blocked = Arc::new(BlockedSubmit {
+        pool: Arc::clone(pool),
+        priority,
+        is_released: AtomicBool::new(false),
+    });
     let release_on = |token: &CancelToken| {
         let blocked = Arc::clone(&blocked);
         token.on_cancel(move || _ = blocked.release())
     };
     let _hooks: Vec<_> =
         options.iter().flat_map(|options| &options.tokens).map(release_on).collect();
-    let _edge = Dependency::on(Help::Always, || blocked.clone());
-    capacity.enter(options.and_then(|o| o.timing.deadline), || blocked.is_released.load(Acquire));
+    let (work, deadline): (Arc<dyn Work>, _) =
+        (blocked.clone(), options.and_then(|o| o.timing.deadline));
+    capacity.enter(&work, deadline, || blocked.is_released.load(Acquire));
 }
 
 /// A submit that waits for a place, as part of the wait-for graph. A worker that waits for it, as
-/// through a job of another pool, lets it in: that worker cannot make room meanwhile.
+/// through a job of another pool, lets it in: that worker cannot make room meanwhile. The
+/// submit in turn depends on what the pool's workers wait for in other pools.
 struct BlockedSubmit {
     pool: Arc<Shared>,
     priority: Priority,
-    node: Node,
     is_released: AtomicBool,
 }
 
@@ -120,7 +123,7 @@ impl Work for BlockedSubmit {
     }
 
     fn node(&self) -> &Node {
-        &self.node
+        &self.pool.foreign_waits
     }
 
     fn run(&self, _: Reason) -> Ran {

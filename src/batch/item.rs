@@ -1,5 +1,6 @@
 //! Items on their way through a batch, and what is known of each besides its value.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::buffer::{Filled, Slots};
@@ -120,10 +121,15 @@ impl<'a, T, E> Tags<'a, T, E> {
         self.list.is_none()
     }
 
-    pub(super) fn get(&self, offset: usize) -> Tag<'a, T, E> {
+    #[inline]
+    pub(super) fn get(&self, offset: usize) -> Cow<'_, Tag<'a, T, E>> {
         match &self.list {
-            Some((list, start)) => list[start + offset].clone(),
-            None => Tag { index: self.first.unwrap_or(0) + offset, attempts: 0, details: None },
+            Some((list, start)) => Cow::Borrowed(&list[start + offset]),
+            None => Cow::Owned(Tag {
+                index: self.first.unwrap_or(0) + offset,
+                attempts: 0,
+                details: None,
+            }),
         }
     }
 

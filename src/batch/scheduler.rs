@@ -22,7 +22,7 @@ use super::source::{BoxedInput, Permit, Source, SourceSpec};
 use super::window::Window;
 use crate::limit::ticket::Ticket;
 use crate::primitive::sync::{earliest, now};
-use crate::tuning::{CHUNK_BYTES, CHUNK_LIMITS, MIN_READ, OVERDUE, SMALL_INPUT};
+use crate::tuning::{CHUNK_BYTES, CHUNK_LIMITS, MIN_READ, OVERDUE, PACE_INTERVAL, SMALL_INPUT};
 use crate::value::{Cause, Counts, Failure, Outcome, Panic, Stop};
 
 pub(crate) struct SchedulerSpec<'a, X, T, E> {
@@ -199,6 +199,7 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
                 self.executor.longest()
             }
             Some(..=SMALL_INPUT) => self.executor.longest(),
+            // What one worker reads and runs stays in its cache.
             _ => self.executor.chunk_len().max(MIN_READ),
         };
         let most = Some(self.read_room(context).min(size)).filter(|&most| most > 0)?;
@@ -496,7 +497,11 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
             return self.deferred.garbage.push(Garbage::Items(values));
         }
         for (offset, item) in values.enumerate() {
-            self.settle_waiting(Entry::new(tags.get(offset), item, None), stop.cause(), context);
+            self.settle_waiting(
+                Entry::new(tags.get(offset).into_owned(), item, None),
+                stop.cause(),
+                context,
+            );
         }
     }
 
@@ -578,13 +583,19 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
     pub(super) fn next_tick(&self, context: &Context) -> Option<Instant> {
         let deadline =
             context.options.timing.deadline.filter(|_| self.stop.is_none() && !self.is_settled());
-        earliest(deadline, self.next_expiry)
+        // Nobody else may look at a background batch, whose pace must show when items turn slow.
+        let hides_items = context.ending.is_background() && self.executor.has_long();
+        earliest(
+            earliest(deadline, self.next_expiry),
+            hides_items.then(|| self.now + PACE_INTERVAL),
+        )
     }
 
     /// Stops the batch at its deadline, and reports the running attempts that are out of time.
     pub(super) fn tick(&mut self, context: &Context) {
         self.set_time(now());
         self.obey_options(context);
+        self.interrupt_overdue(context);
         if self.next_expiry.take_if(|expiry| *expiry <= self.now).is_some() {
             for key in self.executor.keys() {
                 self.next_expiry = earliest(self.cut_off_if_due(key, context), self.next_expiry);

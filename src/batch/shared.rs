@@ -35,7 +35,7 @@ use crate::runtime::scope::{Member, PassiveMember, ScopeState};
 use crate::runtime::shared::Occupation;
 use crate::runtime::timers::{Action, Timer};
 use crate::runtime::wait::wait_until;
-use crate::runtime::work::{Help, Node, PoolId, Ran, Reason, Signal, Work, address};
+use crate::runtime::work::{Help, Node, PoolId, Ran, Reason, Signal, Work};
 use crate::value::{Progress, Stop};
 
 /// What a batch is made from.
@@ -128,8 +128,6 @@ pub(super) struct Workers {
     pub(super) serving: usize,
     /// Requests in the pool's queue, and workers that are about to come back.
     pub(super) requested: usize,
-    /// Whether the batch is only on offer from the worker that started it, and makes no request.
-    pub(super) is_local: bool,
 }
 
 /// What a batch has registered elsewhere. Closing undoes it.
@@ -251,15 +249,9 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> SharedBatch<'a, X, T, E> {
 
     pub(crate) fn launch(&self) {
         let Context { pool, ending, .. } = &self.context;
-        let (work, worker) =
-            (self.context.work(), pool.id().worker().filter(|_| !ending.is_background()));
-        let mut state = self.lock();
-        // A map inside a job can be neither cancelled nor outlive that job, which the pool counts.
-        if *ending != Ending::Map || worker.is_none() {
-            let activity = state.activity(&self.context);
-            state.ties.registry =
-                Some((pool.registry.insert(Arc::clone(&work), activity), activity));
-        }
+        let (work, mut state) = (self.context.work(), self.lock());
+        let activity = state.activity(&self.context);
+        state.ties.registry = Some((pool.registry.insert(Arc::clone(&work), activity), activity));
         if let Some(scope) =
             self.scope.as_ref().filter(|_| ending.is_background() || ending.streams())
         {
@@ -270,7 +262,6 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> SharedBatch<'a, X, T, E> {
             }
         }
         state.scheduler.obey_options(&self.context);
-        state.workers.is_local = worker.is_some() && !ending.streams();
         // The first worker finds items ready, and an empty batch needs no worker at all.
         let source = &state.scheduler.source;
         if source.is_available()
@@ -279,31 +270,20 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> SharedBatch<'a, X, T, E> {
         {
             state = reader::read_first(self, state);
         }
-        let offer = worker.filter(|_| {
-            state.workers.is_local && pool.workers > 1 && !state.scheduler.is_settled()
-        });
         self.commit(state);
-        offer
-            .into_iter()
-            .for_each(|worker| pool.queue.offer(worker, address(self), Arc::clone(&work)));
         if !self.context.options.tokens.is_empty() {
             let links = self.context.options.link(&self.context.me);
-            Some(self.lock())
-                .filter(|state| !state.is_closed)
-                .into_iter()
-                .zip([links])
-                .for_each(|(mut s, links)| s.ties.tokens = links);
+            let mut state = self.lock();
+            if !state.is_closed {
+                state.ties.tokens = links;
+            }
         }
     }
 
     /// Waits until a batch that this thread has launched has closed.
     pub(crate) fn wait_closed(&self) {
-        let (pool, closed) = (&self.context.pool, || self.has_ended().then_some(()));
+        let closed = || self.has_ended().then_some(());
         wait_until(|| self.context.work(), &self.events.consumer, None, Help::Always, closed);
-        pool.id()
-            .worker()
-            .into_iter()
-            .for_each(|worker| pool.queue.withdraw_offer(worker, address(self)));
     }
 
     pub(crate) fn work(&self) -> Arc<dyn Work> {

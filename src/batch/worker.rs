@@ -22,8 +22,7 @@ pub(super) fn request_more<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
     context: &Context,
 ) -> usize {
     let vacant = context.concurrency.saturating_sub(state.workers.serving);
-    state.workers.is_local &= state.scheduler.now() - context.born < SLICE;
-    if vacant <= state.workers.requested || state.workers.is_local {
+    if vacant <= state.workers.requested {
         return 0;
     }
     let wanted = state.demand(false, context).min(vacant).min(state.workers.serving + 2);
@@ -45,12 +44,10 @@ pub(super) fn serve<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
     loop {
         let mut state = batch.lock();
         state.workers.requested -= usize::from(was_requested);
-        state.workers.is_local &= help.is_some();
         let has_work = state.demand(help.is_some(), context) > 0;
         let code = state.code.as_ref().filter(|_| has_work);
         if code.is_none() || (help == Some(Help::LastResort) && pool.has_free_worker()) {
             let ran = if code.is_some() { Ran::Deferred } else { Ran::Nothing };
-            state.workers.is_local &= ran != Ran::Deferred;
             state.waiting.helpers |= help.is_some() && ran == Ran::Nothing;
             batch.commit(state);
             return ran;

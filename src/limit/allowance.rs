@@ -23,11 +23,12 @@ pub(crate) struct Feedback {
     pub(crate) overloaded: bool,
 }
 
+#[repr(C)]
 pub(crate) struct Allowance {
-    /// The most units that may be in use. A cost above it fits when nothing else is.
-    total: u64,
     used: u128,
     running: usize,
+    /// The most units that may be in use. A cost above it fits when nothing else is.
+    total: u64,
     held_until: Option<Instant>,
     kind: Kind,
 }

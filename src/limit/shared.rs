@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use super::allowance::Allowance;
 use super::waiters::Waiters;
 use crate::primitive::sync::{
-    Acquire, AtomicU8, Mutex, MutexGuard, Release, later, lock_eagerly, now,
+    Acquire, AtomicU8, Mutex, MutexGuard, Relaxed, Release, later, lock_eagerly, now,
 };
 use crate::runtime::timers::{Action, Timer};
 use crate::runtime::work::Signaller;
@@ -42,6 +42,8 @@ pub(crate) struct SharedLimit {
     state: Mutex<State>,
 }
 
+/// What each start writes comes first, next to the lock.
+#[repr(C)]
 pub(super) struct State {
     pub(super) allowance: Allowance,
     pub(super) waiters: Waiters,
@@ -149,7 +151,9 @@ impl Locked<'_> {
                 *timer = Some(timers.set(at, Action::Call(Box::new(move || ring(&limit)))));
             }
         }
-        self.limit.renewal.store(self.state.renewal(), Release);
+        if self.limit.renewal.load(Relaxed) != self.state.renewal() {
+            self.limit.renewal.store(self.state.renewal(), Release);
+        }
     }
 }
 

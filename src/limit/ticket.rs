@@ -46,6 +46,7 @@ pub(crate) struct Ticket<'a> {
     /// In the order of their limits' addresses.
     claims: SmallVec<[Claim<'a>; 1]>,
     priority: Priority,
+    is_adaptive: bool,
     /// `Order::rank` and `Order::serial`, once the work has a place in the order.
     place: Option<(u64, u64)>,
     waiting: Option<Box<Waiting>>,
@@ -94,6 +95,7 @@ impl<'a> Ticket<'a> {
 
     /// A limit that is given twice counts once, at the larger cost.
     pub(crate) fn add(&mut self, limit: LimitRef<'a>, cost: u64, is_common: bool) {
+        self.is_adaptive |= limit.shared().is_adaptive;
         let address = |limit: &LimitRef<'_>| Arc::as_ptr(limit.shared());
         match self.claims.binary_search_by_key(&address(&limit), |claim| address(&claim.limit)) {
             Ok(index) => self.claims[index].cost = self.claims[index].cost.max(cost),
@@ -118,7 +120,7 @@ impl<'a> Ticket<'a> {
     }
 
     pub(crate) fn is_adaptive(&self) -> bool {
-        self.claims.iter().any(|claim| claim.limit.shared().is_adaptive)
+        self.is_adaptive
     }
 
     fn order(&self, level: u8) -> Order {

@@ -70,6 +70,15 @@ impl Line {
         self.waiters.first_key_value().map(|(&order, w)| (order, w)).expect("it is never empty")
     }
 
+    fn level(&self) -> u8 {
+        self.first().0.level.0
+    }
+
+    /// Whether its work would get a worker before that of line `id` at `level`.
+    fn outranks(&self, id: LineId, level: u8) -> bool {
+        self.id == id && (level + 1..STARVED).contains(&self.level())
+    }
+
     fn holds(&self, id: LineId, order: Order) -> bool {
         self.id == id && self.first().0.level == order.level
     }
@@ -85,7 +94,7 @@ impl Waiters {
 
     /// The highest level that waits.
     pub(super) fn top_level(&self) -> Option<u8> {
-        self.0.iter().map(|line| line.first().0.level.0).max()
+        self.0.iter().map(|line| line.level()).max()
     }
 
     pub(super) fn insert(&mut self, id: LineId, order: Order, waiter: Waiter) {
@@ -123,9 +132,11 @@ impl Waiters {
 
     /// The line whose turn it is, as work that is nested, or is not, sees it.
     fn front(&self, allowance: &Allowance, is_nested: bool, now: Instant) -> Option<usize> {
-        let is_present = |line: &Line| match line.first().1.status {
-            Status::Woken(at) => allowance.is_queue() || now < at + TURN_TIME,
-            Status::Parked | Status::Elsewhere => true,
+        let is_late = |line: &Line| matches!(line.first().1.status, Status::Woken(at) if now >= at + TURN_TIME && !allowance.is_queue());
+        let has_levels = self.0.iter().any(|line| line.level() != self.0[0].level());
+        let is_present = |line: &Line| {
+            let above = |other: &&Line| other.outranks(line.id, line.level());
+            !(is_late(line) || (has_levels && self.0.iter().filter(above).any(is_late)))
         };
         let first_of = |only_nested: bool| {
             let lines = self.0.iter().enumerate().filter(|(_, line)| is_present(line));
@@ -148,13 +159,14 @@ impl Waiters {
         now: Instant,
     ) -> bool {
         let front = self.front(allowance, id.is_nested, now).map(|index| &self.0[index]);
-        let own = self.0.iter().find(|line| line.holds(id, order));
+        let own =
+            self.0.iter().filter(|line| line.holds(id, order) || line.outranks(id, order.level.0));
         front.into_iter().chain(own).any(|line| line.first().0 < order)
     }
 
     /// Notes a start at `level`, and wakes the lower work that has now been passed too often.
     pub(super) fn count_pass(&mut self, level: u8, mut wake: impl FnMut(Signaller)) {
-        for line in self.0.iter_mut().filter(|line| line.first().0.level.0 < level) {
+        for line in self.0.iter_mut().filter(|line| line.level() < level) {
             line.passes += 1;
             if line.passes % MAX_PASSES == 0 && line.first().1.status == Status::Parked {
                 wake(line.first().1.wake.clone());
@@ -196,7 +208,7 @@ impl Waiters {
 
     /// Wakes the starved waiters that wait for this limit, so that they give up their other places.
     pub(super) fn wake_starved(&self, mut wake: impl FnMut(Signaller)) {
-        let starved = self.0.iter().filter(|line| line.first().0.level.0 == STARVED);
+        let starved = self.0.iter().filter(|line| line.level() == STARVED);
         starved.flat_map(|line| line.waiters.values()).for_each(|waiter| wake(waiter.wake.clone()));
     }
 

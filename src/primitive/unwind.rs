@@ -51,6 +51,10 @@ impl<T> Guarded<T> {
     pub(crate) fn new(value: T) -> Self {
         Self(Some(value))
     }
+
+    pub(crate) fn into_inner(mut self) -> T {
+        self.0.take().expect("it has not been dropped")
+    }
 }
 
 impl<T> Deref for Guarded<T> {

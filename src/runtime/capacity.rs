@@ -4,11 +4,14 @@
 //! until the queue is full. A blocked producer posts a wake threshold, fences and counts; a job that
 //! leaves counts itself, fences and looks at the threshold. So one of them sees the other.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
 
 use super::counter::Counters;
+use super::wait::wait_until;
+use super::work::{Help, Work};
 use crate::primitive::event::Event;
 use crate::primitive::sync::{AtomicU64, Relaxed, SeqCst, earliest, fence, is_past, poll_deadline};
 use crate::tuning::CAPACITY_CHECK_STRIDE;
@@ -72,8 +75,14 @@ impl Capacity {
     }
 
     /// Blocks until there is a place. At `deadline`, or once `give_up` holds and someone has called
-    /// [`interrupt`](Self::interrupt), it takes one anyway.
-    pub(crate) fn enter(&self, deadline: Option<Instant>, give_up: impl Fn() -> bool) {
+    /// [`interrupt`](Self::interrupt), it takes one anyway. `blocked` stands for this wait in the
+    /// wait-for graph.
+    pub(crate) fn enter(
+        &self,
+        blocked: &Arc<dyn Work>,
+        deadline: Option<Instant>,
+        give_up: impl Fn() -> bool,
+    ) {
         // A wake-up costs as much as a hundred tiny jobs, so first wait briefly for many places.
         let Thresholds { exact, rough } = &*self.thresholds;
         let mut goal = (rough, self.places.div_ceil(2), earliest(deadline, poll_deadline()));
@@ -83,11 +92,17 @@ impl Capacity {
             }
             let (threshold, places, until) = std::mem::replace(&mut goal, (exact, 1, deadline));
             let wanted = (self.entered() + places).saturating_sub(self.places);
-            self.freed.wait(until, || {
-                threshold.fetch_min(wanted, Relaxed); // Every wake-up clears it.
-                fence(SeqCst);
-                self.left.sum(0) >= wanted || give_up()
-            });
+            wait_until(
+                || Arc::clone(blocked),
+                &self.freed,
+                until,
+                Help::LastResort,
+                || {
+                    threshold.fetch_min(wanted, Relaxed); // Every wake-up clears it.
+                    fence(SeqCst);
+                    (self.left.sum(0) >= wanted || give_up()).then_some(())
+                },
+            );
         }
     }
 

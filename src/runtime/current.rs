@@ -1,9 +1,9 @@
 //! What the current thread is to a pool, and which work it is doing.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
 
-use super::work::{PoolId, Work};
+use super::work::{Node, PoolId, Work};
 use crate::primitive::sync::thread_local;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,6 +22,10 @@ thread_local! {
 }
 thread_local! {
     static WORK: RefCell<Option<Arc<dyn Work>>> = const { RefCell::new(None) };
+}
+
+thread_local! {
+    static FOREIGN_WAITS: OnceCell<Arc<Node>> = const { OnceCell::new() };
 }
 
 impl PoolId {
@@ -62,6 +66,15 @@ impl PoolId {
 /// The pool that this thread is a worker of.
 pub(crate) fn worker_pool() -> Option<PoolId> {
     ROLE.with(Cell::get).map(|(pool, _)| pool).filter(|pool| pool.worker().is_some())
+}
+
+pub(super) fn set_foreign_waits(node: Arc<Node>) {
+    FOREIGN_WAITS.with(|own| _ = own.set(node));
+}
+
+/// On a worker, the node that lists its pool's waits for other pools.
+pub(super) fn foreign_waits() -> Option<Arc<Node>> {
+    FOREIGN_WAITS.try_with(|node| node.get().cloned()).ok().flatten()
 }
 
 /// The work that depends on whatever this thread waits for.

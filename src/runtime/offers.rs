@@ -4,6 +4,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
@@ -11,8 +12,9 @@ use super::work::Work;
 use crate::primitive::sync::{
     Acquire, AtomicBool, AtomicUsize, Mutex, Relaxed, Release, SeqCst, fence,
 };
+use crate::tuning::{MIN_FORKS, SLICE, STEAL_TIME};
 
-pub(super) struct Offers {
+pub(crate) struct Offers {
     lists: Box<[CachePadded<List>]>,
     /// Set after each offer, and cleared by a thief that finds none. It spares searchers the lists.
     any: CachePadded<AtomicBool>,
@@ -22,6 +24,8 @@ pub(super) struct Offers {
 struct List {
     /// Written under the lock.
     len: AtomicUsize,
+    /// The length from which `join` adds nothing. Only the worker itself uses it.
+    enough: AtomicUsize,
     /// Oldest first, each with the number by which it is withdrawn.
     entries: Mutex<VecDeque<(usize, Arc<dyn Work>)>>,
 }
@@ -37,15 +41,41 @@ impl List {
 
 impl Offers {
     pub(super) fn new(workers: usize) -> Self {
-        Self {
-            lists: (0..workers).map(|_| CachePadded::default()).collect(),
-            any: Default::default(),
+        let lists = (0..workers).map(|_| CachePadded::default()).collect();
+        let offers = Self { lists, any: CachePadded::default() };
+        (0..workers).for_each(|worker| offers.reset(worker));
+        offers
+    }
+
+    /// Enough for every other worker, and one to spare.
+    fn most_forks(&self) -> usize {
+        if self.lists.len() == 1 { 0 } else { self.lists.len() }
+    }
+
+    /// Forgets how long the worker's joins have taken.
+    pub(super) fn reset(&self, worker: usize) {
+        let enough = &self.lists[worker].enough;
+        if enough.load(Relaxed) != self.most_forks() {
+            enough.store(self.most_forks(), Relaxed);
         }
     }
 
+    /// Whether a further `join` should offer nothing. The oldest forks are the largest anyway.
     #[inline]
-    pub(super) fn count(&self, worker: usize) -> usize {
-        self.lists[worker].len.load(Relaxed)
+    pub(crate) fn has_enough(&self, worker: usize) -> bool {
+        let List { len, enough, .. } = &*self.lists[worker];
+        len.load(Relaxed) >= enough.load(Relaxed)
+    }
+
+    /// A `join` that made an offer has taken this `time`. After one that was too short to share, the
+    /// worker makes none that deep; after a long one, it goes one deeper.
+    pub(crate) fn note_join(&self, worker: usize, time: Duration) {
+        let List { len, enough, .. } = &*self.lists[worker];
+        let wanted = match enough.load(Relaxed) {
+            before if time < STEAL_TIME => before.min(len.load(Relaxed).max(MIN_FORKS)),
+            before => before + usize::from(time >= SLICE),
+        };
+        enough.store(wanted.min(self.most_forks()), Relaxed);
     }
 
     /// Ends with a fence, after which searchers see the offer.
@@ -58,7 +88,7 @@ impl Offers {
         }
     }
 
-    pub(super) fn withdraw(&self, worker: usize, id: usize) {
+    pub(crate) fn withdraw(&self, worker: usize, id: usize) {
         let list = &self.lists[worker];
         let entry = list.change(|entries| entries.remove(entries.iter().rposition(|e| e.0 == id)?));
         drop(entry);

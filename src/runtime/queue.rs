@@ -67,7 +67,7 @@ type BatchList = VecDeque<(Arc<dyn Work>, Instant)>;
 pub(crate) struct Queue<J> {
     jobs: [Fifo<J>; 3],
     batches: CachePadded<Mutex<[BatchList; 3]>>,
-    offers: Offers,
+    pub(crate) offers: Offers,
     status: CachePadded<AtomicUsize>,
     sleep: CachePadded<Sleep>,
 }
@@ -147,15 +147,6 @@ impl<J: QueuedJob> Queue<J> {
         self.sleep.wake(1);
     }
 
-    pub(crate) fn withdraw_offer(&self, worker: usize, id: usize) {
-        self.offers.withdraw(worker, id);
-    }
-
-    #[inline]
-    pub(crate) fn offers_of(&self, worker: usize) -> usize {
-        self.offers.count(worker)
-    }
-
     /// An entry, if there is one now.
     #[inline]
     pub(super) fn take(&self, picker: &mut Picker) -> Option<Entry<J>> {
@@ -167,6 +158,7 @@ impl<J: QueuedJob> Queue<J> {
         let streak = std::mem::take(&mut picker.streak).saturating_sub(1);
         let streak = picker.job_class.take().map_or(0, |_| streak);
         picker.share.forgive();
+        self.offers.reset(worker);
         let next = self.sleep.search((BACK_OFF_PER_JOB * streak).min(MAX_BACK_OFF), || {
             while self.has_work() {
                 if let Some(entry) = self.pop(picker) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crossbeam_utils::CachePadded;
 
 use super::counter::Counters;
+use super::current;
 use super::queue::{Entry, Picker, Queue, QueuedJob};
 use super::registry::{Drained, Registry};
 use super::scope::Member;
@@ -46,6 +47,8 @@ pub(crate) struct Shared {
     pub(crate) queue: Queue<Job>,
     pub(crate) registry: Registry,
     pub(crate) timers: Arc<Timers>,
+    /// Has an edge for each wait of a worker for the work of another pool.
+    pub(crate) foreign_waits: Arc<Node>,
     occupations: Box<[CachePadded<AtomicU8>]>,
     /// The fields of [`Counts`], in order.
     counts: Counters<6>,
@@ -58,6 +61,7 @@ impl Shared {
             queue: Queue::new(workers, capacity),
             registry: Registry::new(workers, capacity),
             timers: Arc::default(),
+            foreign_waits: Arc::default(),
             occupations: (0..workers).map(|_| CachePadded::default()).collect(),
             counts: Counters::new(workers),
         }
@@ -70,6 +74,7 @@ impl Shared {
 
     /// The life of a worker.
     pub(super) fn serve(&self, worker: usize) {
+        current::set_foreign_waits(Arc::clone(&self.foreign_waits));
         let mut picker = Picker::default();
         let search = |picker: &mut Picker| {
             self.tell_watchers();

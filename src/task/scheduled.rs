@@ -180,7 +180,8 @@ impl<'a, F: Send, T: Send, E: Send> ScheduledJob<'a, F, T, E> {
         }
         state.is_queued = true;
         self.promise.scope.iter().for_each(|scope| scope.job_is_ready(&work));
-        if was_parked {
+        // A periodic job keeps to its schedule, however long the queue is.
+        if was_parked || state.schedule.is_some() {
             queue.push_woken_job(priority, Job::Shared(work));
         } else {
             queue.push_job(priority, Job::Shared(work));

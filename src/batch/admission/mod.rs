@@ -225,7 +225,7 @@ impl<'a, X, T, E> Admission<'a, X, T, E> {
             }
         };
         for (offset, item) in values.enumerate() {
-            let index = self.insert(Entry::new(tags.get(offset), item, None));
+            let index = self.insert(Entry::new(tags.get(offset).into_owned(), item, None));
             self.make_ready(index, context);
         }
     }
@@ -293,8 +293,11 @@ impl<'a, X, T, E> Admission<'a, X, T, E> {
         let Some(Items { mut values, slots, tags }) = self.take_from_runs(1) else { return };
         // A slot keeps its whole block alive, which only a collecting ending does anyway.
         let slot = (!context.ending.streams()).then_some(slots);
-        let index =
-            self.insert(Entry::new(tags.get(0), values.next().expect("a run has items"), slot));
+        let index = self.insert(Entry::new(
+            tags.get(0).into_owned(),
+            values.next().expect("a run has items"),
+            slot,
+        ));
         self.make_ready(index, context);
     }
 

@@ -98,6 +98,8 @@ pub(crate) struct Runner<X, T, E, D> {
     chunk: Arc<Chunk<X, T, E, D>>,
     /// Whether the input at the count has been read, and has no output yet.
     in_item: bool,
+    /// The last offset whose input is known to be this runner's.
+    owned: usize,
 }
 
 /// A runner that will touch nothing more.
@@ -128,7 +130,10 @@ pub(crate) fn start<X, T, E, D>(
     let (done, interrupted, stopped) = Default::default();
     let inputs = inputs.forget_values();
     let chunk = Arc::new(Chunk { done, interrupted, stopped, fence, inputs, slots, data });
-    (Runner { chunk: Arc::clone(&chunk), in_item: false }, Monitor { chunk, taken: 0, end })
+    (
+        Runner { chunk: Arc::clone(&chunk), in_item: false, owned: 0 },
+        Monitor { chunk, taken: 0, end },
+    )
 }
 
 impl<X, T, E, D> Runner<X, T, E, D> {
@@ -145,32 +150,48 @@ impl<X, T, E, D> Runner<X, T, E, D> {
         self.chunk.done.load(Relaxed)
     }
 
-    /// Calls `step` with each item and its offset, until the chunk ends or is interrupted, or
-    /// `may_start` refuses. If `step` gives an `Err` or unwinds, that item has no output, and the
-    /// chunk can go on only after [`put`](Self::put).
+    /// Whether the monitor pays for the fence.
+    pub(crate) fn is_unfenced(&self) -> bool {
+        matches!(self.chunk.fence, Fence::Monitor(_))
+    }
+
+    /// Whether the next item is there, and has not been taken back. If so, it now cannot be.
+    #[inline]
+    pub(crate) fn has_next(&mut self) -> bool {
+        let offset = self.offset();
+        if offset < self.chunk.inputs.len() && !self.is_interrupted() {
+            self.owned = offset;
+        }
+        self.owned == offset
+    }
+
+    /// Calls `step` with each item and its offset, up to `end`, until the chunk is interrupted or
+    /// `pauses` holds after an item. If `step` gives an `Err` or unwinds, that item has no output,
+    /// and the chunk can go on only after [`put`](Self::put). `UNFENCED` only saves a test.
     #[inline(always)]
-    pub(crate) fn drive<S, B>(
+    pub(crate) fn drive<const UNFENCED: bool, B>(
         &mut self,
-        state: &mut S,
-        may_start: impl Fn(&mut S, usize, &D) -> bool,
-        mut step: impl FnMut(&mut S, usize, X) -> Result<T, B>,
+        end: usize,
+        pauses: impl Fn() -> bool,
+        mut step: impl FnMut(usize, X) -> Result<T, B>,
     ) -> Result<(), B> {
-        assert!(!std::mem::replace(&mut self.in_item, true));
-        let Chunk { done, interrupted, fence, inputs, slots, data, .. } = &*self.chunk;
-        let (from, len, fence) = (inputs.as_ptr(), inputs.len(), *fence);
+        assert!(!self.in_item && (self.is_unfenced() || !UNFENCED));
+        if !self.has_next() {
+            return Ok(());
+        }
+        self.in_item = true;
+        let (mut offset, is_fenced) = (self.offset(), !UNFENCED && !self.is_unfenced());
+        let Chunk { done, interrupted, inputs, slots, .. } = &*self.chunk;
+        let (from, end) = (inputs.as_ptr(), end.min(inputs.len()));
         let to = match slots {
             Slots::Values(slots) => Ok(slots.as_ptr()),
             Slots::Outcomes(slots) => Err(slots.as_ptr()),
         };
-        let mut offset = done.load(Relaxed);
-        while offset < len
-            && (!interrupted.load(Relaxed) || offset == 0)
-            && may_start(state, offset, data)
-        {
+        loop {
             inputs.check_access(offset..offset + 1);
             // SAFETY: `offset` is in bounds and is the count, and there is no interrupt, so this
             // input is ours (invariant 1). `in_item` keeps it from being read again.
-            let value = step(state, offset, unsafe { from.add(offset).read() })?;
+            let value = step(offset, unsafe { from.add(offset).read() })?;
             slots.check_access(offset);
             // SAFETY: the slot is in bounds, and ours until the count passes it (invariant 2).
             unsafe {
@@ -180,10 +201,12 @@ impl<X, T, E, D> Runner<X, T, E, D> {
                 }
             }
             offset += 1;
-            publish(done, offset, fence);
+            publish(done, offset, is_fenced);
+            if offset >= end || interrupted.load(Relaxed) || pauses() {
+                self.in_item = false;
+                return Ok(());
+            }
         }
-        self.in_item = false;
-        Ok(())
     }
 
     /// Gives the item at which [`drive`](Self::drive) broke off its output. A failure comes back if
@@ -200,7 +223,7 @@ impl<X, T, E, D> Runner<X, T, E, D> {
             }
         }
         self.in_item = false;
-        publish(&self.chunk.done, offset + 1, self.chunk.fence);
+        publish(&self.chunk.done, offset + 1, !self.is_unfenced());
         Ok(())
     }
 
@@ -212,12 +235,9 @@ impl<X, T, E, D> Runner<X, T, E, D> {
 }
 
 #[inline(always)]
-fn publish(done: &AtomicUsize, count: usize, payer: Fence) {
+fn publish(done: &AtomicUsize, count: usize, is_fenced: bool) {
     done.store(count, Release);
-    match payer {
-        Fence::Runner => fence(SeqCst),
-        Fence::Monitor(_) => compiler_fence(SeqCst),
-    }
+    if is_fenced { fence(SeqCst) } else { compiler_fence(SeqCst) }
 }
 
 impl<X, T, E, D> Monitor<X, T, E, D> {
@@ -286,7 +306,7 @@ impl<X, T, E, D> Monitor<X, T, E, D> {
         mut self,
         runner: Stopped<X, T, E, D>,
     ) -> (Option<Slots<T, E>>, Unstarted<X, T, E>) {
-        let Runner { chunk, in_item } = runner.0;
+        let Runner { chunk, in_item, .. } = runner.0;
         assert!(Arc::ptr_eq(&chunk, &self.chunk));
         let done = self.done();
         let in_item = in_item && done < self.end;

@@ -59,6 +59,8 @@ pub(crate) struct ItemLoop<'w, 'a, X, T, E> {
     /// What the current item has, if it has details.
     needs: Option<Needs<'a, T, E>>,
     spare: Option<X>,
+    /// What the chunk's finished items had. Dropped together, they fetch shared cache lines once.
+    spent: Vec<Needs<'a, T, E>>,
 }
 
 struct ChunkState<'a, T, E> {
@@ -71,7 +73,7 @@ struct ChunkState<'a, T, E> {
     base: usize,
     /// The queue as it was at the last check.
     status: Status,
-    /// The offsets of the next check, and of the next look at the clock.
+    /// The offsets at which the next check, and the next look at the clock, are due.
     next_check: usize,
     next_clock: usize,
     clock_stride: usize,
@@ -93,8 +95,20 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
     ) -> Self {
         let queue = &context.pool.queue;
         let chunk = ChunkState::new(Tags::plain(0), context.born, None, Status::default());
-        let (found, needs, spare) = Default::default();
-        Self { context, queue, spec, ctx, ticket, is_preemptible, found, chunk, needs, spare }
+        let (found, needs, spare, spent) = Default::default();
+        Self {
+            context,
+            queue,
+            spec,
+            ctx,
+            ticket,
+            is_preemptible,
+            found,
+            chunk,
+            needs,
+            spare,
+            spent,
+        }
     }
 
     pub(super) fn worker(&self) -> usize {
@@ -109,33 +123,54 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
     ) -> Completion<'a, X, T, E> {
         self.begin_chunk(ChunkState::new(tags, start, watched, self.queue.status()));
         let exit = loop {
-            let origin = &self.spec.hooks.origin;
-            let drive = || {
-                let may_start = |this: &mut Self, offset, data: &_| {
-                    (offset < this.chunk.next_check && !this.queue.has_changed(this.chunk.status))
-                        || this.check(offset, data)
-                };
-                runner.drive(self, may_start, |this, offset, item| {
-                    this.ctx.move_to(this.chunk.base.wrapping_add(offset));
-                    let item = if this.chunk.has_options { this.prepare(item)? } else { item };
-                    match job(item, &mut this.found, &this.ctx) {
-                        Ok(value) if !this.chunk.has_options && this.ctx.is_untouched() => {
-                            Ok(value)
-                        }
-                        returned => Err(returned),
+            let returned = catch(|| {
+                self.spec.hooks.origin.enter(|| {
+                    match runner.is_unfenced() && !self.chunk.has_options {
+                        true => self.drive::<true>(&mut runner, &mut job),
+                        false => self.drive::<false>(&mut runner, &mut job),
                     }
                 })
-            };
-            let Some(returned) = catch(|| origin.enter(drive).err()).transpose() else {
-                break Exit::Done;
-            };
+            });
+            let Some(returned) = returned.transpose() else { break Exit::Done };
             if let Some(exit) = self.conclude(&mut runner, returned) {
                 break exit;
             }
         };
         let runner = runner.stop();
         self.ticket.release(false, false, &mut Wakeups::default());
+        self.spent.clear();
         Completion { key, runner, exit }
+    }
+
+    /// Runs items until one returns what has to be concluded. `QUICK` compiles out the tests that
+    /// would show on items of nanoseconds with no options.
+    #[inline(always)]
+    fn drive<const QUICK: bool>(
+        &mut self,
+        runner: &mut ChunkRunner<'a, X, T, E>,
+        job: &mut impl FnMut(X, &mut Vec<X>, &JobContext) -> Result<T, E>,
+    ) -> Option<Result<T, E>> {
+        while runner.has_next() && self.check(runner.offset(), runner.data()) {
+            let (queue, ChunkState { base, status, next_check, has_options, .. }) =
+                (self.queue, &self.chunk);
+            let (base, status, has_options) = (*base, *status, !QUICK && *has_options);
+            let result = runner.drive::<QUICK, _>(
+                *next_check,
+                || queue.has_changed(status),
+                |offset, item| {
+                    self.ctx.move_to(base.wrapping_add(offset));
+                    let item = if has_options { self.prepare(item)? } else { item };
+                    match job(item, &mut self.found, &self.ctx) {
+                        Ok(value) if !has_options && self.ctx.is_untouched() => Ok(value),
+                        returned => Err(returned),
+                    }
+                },
+            );
+            if let Err(returned) = result {
+                return Some(returned);
+            }
+        }
+        None
     }
 
     fn begin_chunk(&mut self, mut chunk: ChunkState<'a, T, E>) {
@@ -149,11 +184,6 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
             || chunk.watched.is_some_and(|goal| goal.is_met(true));
         chunk.clock_stride = self.longest_stride(chunk.status);
         chunk.next_clock = chunk.clock_stride;
-        chunk.next_check = match (chunk.has_options, chunk.status.is_contended()) {
-            (true, _) => 0,
-            (false, true) => 1,
-            (false, false) => chunk.next_clock,
-        };
         self.ctx.begin(1, chunk.start);
         self.chunk = chunk;
     }
@@ -164,7 +194,6 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
     }
 
     /// Whether the item at `offset` may start. The first of a chunk always does.
-    #[cold]
     #[inline(never)]
     fn check(&mut self, offset: usize, data: &ChunkData<'a, X, T, E>) -> bool {
         if self.queue.has_changed(self.chunk.status) {
@@ -220,8 +249,8 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
                 return false;
             }
         }
-        self.chunk.base = tag.index.wrapping_sub(offset);
         self.ctx.begin(tag.attempts + 1, now.unwrap_or(self.chunk.start));
+        self.chunk.base = tag.index.wrapping_sub(offset);
         if let Some(now) = now.filter(|_| context.options.timing.is_limited()) {
             data.attempt.store((now - context.born).as_nanos() as u64, Release);
         }
@@ -275,7 +304,8 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
             return Some(Exit::Done);
         }
         if error.is_some() || matches!(verdict, Verdict::Retry(..)) {
-            let details = tag.details.get_or_insert_with(|| Details::with_limits_of(ticket));
+            let details =
+                tag.to_mut().details.get_or_insert_with(|| Details::with_limits_of(ticket));
             let older = details.last_error.lock().update(error);
             drop(older);
         }
@@ -287,7 +317,7 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
                     .iter()
                     .zip(needs)
                     .for_each(|(details, needs)| *details.needs.lock() = needs);
-                return Some(Exit::Retry(Tag { attempts, ..tag }, item, at));
+                return Some(Exit::Retry(Tag { attempts, ..tag.into_owned() }, item, at));
             }
             Verdict::Failure(cause) => (Err(cause), was_loaded),
             Verdict::Success(value) => {
@@ -305,8 +335,8 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
             }
         };
         let outcome = result.map_err(|cause| tag.failure(attempts, cause));
-        drop(needs);
-        tag.details.filter(|_| tag.attempts > 0).inspect(|details| details.clear());
+        self.spent.extend(needs);
+        tag.details.as_ref().filter(|_| tag.attempts > 0).inspect(|details| details.clear());
         let panic = self.publish_found(runner.data()).err();
         let ends_chunk = self.chunk.watched.is_some_and(|goal| goal.is_met(outcome.is_ok()));
         if outcome.is_err() {

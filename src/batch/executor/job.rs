@@ -5,7 +5,7 @@ use super::item_loop::ItemLoop;
 use super::{Assignment, Completion};
 use crate::attempt::context::JobContext;
 use crate::primitive::sync::Mutex;
-use crate::primitive::unwind::{discard, discard_each};
+use crate::primitive::unwind::discard_each;
 
 pub(crate) trait JobFn<X, T, E>: Send + Sync {
     /// Works through a chunk. Never unwinds.
@@ -37,16 +37,17 @@ where
     }
 }
 
-/// A value for each worker that has needed one.
-pub(crate) struct WorkerStates<S>(Vec<Mutex<Option<S>>>);
+/// A value for each worker that has needed one. A worker has more if it has helped with the batch
+/// while one of the batch's own items waited on its stack.
+pub(crate) struct WorkerStates<S>(Vec<Mutex<Vec<S>>>);
 
 impl<S> WorkerStates<S> {
     pub(crate) fn new(workers: usize) -> Self {
-        Self((0..workers).map(|_| Mutex::new(None)).collect())
+        Self((0..workers).map(|_| Mutex::default()).collect())
     }
 
     pub(crate) fn take_all(&self) -> impl Iterator<Item = S> {
-        self.0.iter().filter_map(|state| state.lock().take())
+        self.0.iter().flat_map(|states| std::mem::take(&mut *states.lock()))
     }
 }
 
@@ -77,10 +78,9 @@ where
         X: 'a,
     {
         let home = &self.states.0[items.worker()];
-        let mut state = home.lock().take();
+        let mut state = home.lock().pop();
         let completion = items.run(chunk, |item, _, ctx| (self.job)(&mut state, item, ctx));
-        std::mem::swap(&mut *home.lock(), &mut state);
-        discard(state);
+        home.lock().extend(state);
         completion
     }
 }

@@ -233,7 +233,7 @@ impl<'a, X, T, E> Executor<'a, X, T, E> {
     /// The item that a chunk is at, once its finished ones have been taken.
     pub(super) fn current(&self, key: usize) -> Option<Tag<'a, T, E>> {
         let Running { monitor, tags, .. } = &self.chunks[key];
-        monitor.outstanding().map(|offset| tags.get(offset))
+        monitor.outstanding().map(|offset| tags.get(offset).into_owned())
     }
 }
 

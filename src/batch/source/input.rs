@@ -157,20 +157,19 @@ impl<'a, I: Iterator<Item: 'a>, T, E> Input<'a, I, T, E> {
         runner: &mut Runner<(), I::Item, Infallible, Published<'a, T, E>>,
         start: Instant,
     ) -> bool {
-        let is_current =
-            |offset| (offset + 1) % Self::LONGEST_STRIDE != 0 || now() - start < FLOW_SPAN;
-        let Some(labeler) = &self.labeler else {
-            return runner
-                .drive(
-                    &mut self.items,
-                    |_, n, _| is_current(n),
-                    |items, _, ()| items.next().ok_or(()),
-                )
-                .is_err();
-        };
-        // The details have to be there before their item is, so each item is put by hand.
         let mut details = Vec::new();
-        while runner.drive(&mut (), |(), n, _| is_current(n), |(), _, ()| Err(())).is_err() {
+        let is_current =
+            |offset| offset == 0 || offset % Self::LONGEST_STRIDE != 0 || now() - start < FLOW_SPAN;
+        while runner.has_next() && is_current(runner.offset()) {
+            let Some(labeler) = &self.labeler else {
+                let end = runner.offset() + Self::LONGEST_STRIDE;
+                match runner.drive::<false, _>(end, || false, |_, ()| self.items.next().ok_or(())) {
+                    Ok(()) => continue,
+                    Err(()) => return true,
+                }
+            };
+            // The details have to be there before their item is, so each item is put by hand.
+            _ = runner.drive::<false, _>(0, || true, |_, ()| Err(()));
             let mut duplicates = 0;
             let item = loop {
                 let Some(item) = self.items.next() else { return true };
