@@ -67,6 +67,12 @@ fn a_run_of_instant_items_at_the_start_does_not_fool_it() {
 }
 
 #[test]
+fn a_run_of_instant_items_does_not_fool_the_first_estimate() {
+    let _watch = watch();
+    assert_estimate(900, false, None);
+}
+
+#[test]
 fn it_leaves_out_a_pause_of_the_batch() {
     let _watch = watch();
     assert_estimate(0, false, Some(|_, batch, on| if on { batch.pause() } else { batch.resume() }));

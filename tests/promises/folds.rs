@@ -185,3 +185,16 @@ fn every_accumulator_is_dropped_whichever_function_panics() {
         assert_eq!((boom_id(panic), dropped.get()), (culprit, made.get()));
     }
 }
+
+#[test]
+fn no_step_is_lost_when_a_waiting_step_helps_with_its_own_fold() {
+    let _watch = watch();
+    let (folding, full) = (Pool::new(1), pool_with_queue(1, 1));
+    let step = |sum, n| {
+        (0..3).for_each(|_| full.execute(|| ()));
+        sum + n
+    };
+    for _ in 0..20 {
+        assert_eq!(in_job(&full, || folding.fold_unordered(0..20, || 0, step, |a, b| a + b)), 190);
+    }
+}

@@ -7,6 +7,7 @@
 
 mod batches;
 mod client;
+mod nested_waits;
 mod records;
 mod workload;
 
@@ -16,6 +17,7 @@ use std::{env, thread};
 
 use client::{Client, SharedLimits};
 use fastrand::Rng;
+use nested_waits::Tree;
 use records::Records;
 
 use crate::support::*;
@@ -76,5 +78,17 @@ fn every_job_settles_once_and_every_value_is_dropped_once() {
         until(|| Arc::strong_count(&records) == 1 && records.is_at_rest());
         records.check();
         limits.check();
+    });
+}
+
+/// Every worker of one pool is in a job that waits for a random tree of work on that pool and on
+/// a second one.
+#[test]
+fn every_nesting_of_waits_finishes_and_runs_each_job_once() {
+    for_each_seed(|seed| {
+        let mut random = Rng::with_seed(seed);
+        let workers = [seed % 3, seed / 3 % 3].map(|choice| [1, 2, 8][choice as usize]);
+        let tree = Tree::new(workers, pick(&mut random, [1, 2, 4096]));
+        tree.run_on_every_worker(&mut random);
     });
 }
