@@ -272,22 +272,21 @@ impl World {
         assert!(idle.is_empty(), "jobs {idle:?} could start:{self}");
     }
 
-    /// With workers and time, and nothing running, something must start until nothing is left.
-    fn drain(&mut self) {
-        self.has_worker = [true; OWNERS];
+    /// Gives workers to all owners but an `absent` one, and finishes jobs for as long as any start.
+    fn run_down(&mut self, absent: Option<usize>) {
+        self.has_worker = std::array::from_fn(|owner| Some(owner) != absent);
         loop {
             self.with_status(Status::Running).into_iter().for_each(|job| self.end(job, None));
-            let waiting: Vec<usize> = self.waiting().collect();
-            if waiting.is_empty() {
-                break;
-            }
             self.pass(LONG_TIME);
             self.catch_up();
-            assert!(
-                self.waiting().count() < waiting.len(),
-                "jobs {waiting:?} are deadlocked:{self}"
-            );
+            if self.with_status(Status::Running).is_empty() {
+                break;
+            }
         }
+    }
+
+    fn check_all_ended(&self) {
+        assert_eq!(self.waiting().count(), 0, "jobs are deadlocked:{self}");
         assert!(self.ledger.0.iter().all(|l| l.real.shared().lock().state.waiters.is_empty()));
     }
 }
@@ -330,10 +329,13 @@ proptest! {
     fn limits_and_queues_hold_and_no_job_waits_or_wakes_in_vain(
         limits in vec(limit(), LIMITS),
         events in vec(event(), 0..120),
+        absent in 0..OWNERS,
     ) {
         let mut world = World::new(&limits);
         events.into_iter().for_each(|event| world.apply(event));
-        world.drain();
+        world.run_down(Some(absent));
+        world.run_down(None);
+        world.check_all_ended();
     }
 
     /// Each rival comes back as soon as it ends, so the limits need never have room all at once.
