@@ -77,7 +77,9 @@ impl Sleep {
             self.workers.fetch_sub(woken * (SLEEPER - SEARCHER), Relaxed);
             *wakeups += woken;
             drop(wakeups);
-            (0..woken).for_each(|_| _ = self.woken.notify_one());
+            for _ in 0..woken {
+                self.woken.notify_one();
+            }
         }
     }
 
