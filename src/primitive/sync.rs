@@ -59,19 +59,10 @@ mod real {
     #[inline]
     pub(crate) fn now() -> Instant {
         #[cfg(test)]
-        if let Some(time) = FAKE_TIME.get() {
+        if let Some(time) = super::fake_clock::read() {
             return time;
         }
         Instant::now()
-    }
-
-    #[cfg(test)]
-    thread_local!(static FAKE_TIME: std::cell::Cell<Option<Instant>> = const { std::cell::Cell::new(None) });
-
-    /// Moves this thread's clock on. From the first call, nothing else does.
-    #[cfg(test)]
-    pub(crate) fn advance_clock(by: std::time::Duration) {
-        FAKE_TIME.set(Some(now() + by));
     }
 
     /// The deadline of a wait that ends only so that the waiter can look again.
@@ -89,5 +80,27 @@ mod real {
 
         #[inline]
         pub(crate) fn access(&self, _slots: std::ops::Range<usize>) {}
+    }
+}
+
+/// A clock for one thread, which from its first move on stands still otherwise.
+#[cfg(all(test, not(loom)))]
+pub(crate) mod fake_clock {
+    use std::cell::Cell;
+    use std::time::{Duration, Instant};
+
+    thread_local! {
+        static TIME: Cell<Option<Instant>> = const { Cell::new(None) };
+        static READS: Cell<u32> = const { Cell::new(0) };
+    }
+
+    pub(crate) fn advance(by: Duration) {
+        READS.set(0);
+        TIME.set(Some(super::now() + by));
+    }
+
+    /// Fails a test that would otherwise hang, in a loop that waits for time to pass.
+    pub(super) fn read() -> Option<Instant> {
+        TIME.get().inspect(|_| assert_ne!(READS.replace(READS.get() + 1), 100_000, "a busy loop"))
     }
 }

@@ -17,7 +17,7 @@ use proptest::sample::Index;
 use super::ledger::{Costs, Kind, Ledger, WorkId, limit};
 use super::sources::{ATTEMPTS, Form, Source, WORKERS, source};
 use super::{LIMITS, LONG_TIME, TICK, config};
-use crate::primitive::sync::{Mutex, advance_clock};
+use crate::primitive::sync::{Mutex, fake_clock};
 use crate::runtime::current::Role;
 use crate::runtime::shared::Shared;
 use crate::{Cause, Handle, JobContext, Outcome, Pool, RateLimit, Stream, Task};
@@ -64,7 +64,7 @@ struct State {
 
 impl World {
     fn new(limits: &[(Kind, u32)], sources: Vec<Source>, events: Vec<Event>) -> Arc<Self> {
-        advance_clock(Duration::ZERO);
+        fake_clock::advance(Duration::ZERO);
         let (costs, consumers, busy, attempts, succeeded, in_window) = Default::default();
         let (events, ledger) = (events.into_iter(), Ledger::new(limits));
         let state =
@@ -95,7 +95,7 @@ impl World {
     }
 
     fn pass(&self, time: Duration) {
-        advance_clock(time);
+        fake_clock::advance(time);
         self.pools.iter().for_each(|pool| pool.shared.timers.run_due());
     }
 

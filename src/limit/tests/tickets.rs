@@ -12,7 +12,7 @@ use super::ledger::{Costs, Kind, Ledger, limit};
 use super::{LIMITS, LONG_TIME, TICK, claims, config, priority};
 use crate::limit::shared::Wakeups;
 use crate::limit::ticket::{LineId, Owner, Ticket, serials};
-use crate::primitive::sync::{Mutex, advance_clock, now};
+use crate::primitive::sync::{Mutex, fake_clock, now};
 use crate::runtime::timers::Timers;
 use crate::runtime::work::{Node, PoolId, Ran, Reason, Signal, Signaller, Work};
 use crate::tuning::{MAX_PASSES, TURN_TIME};
@@ -100,7 +100,7 @@ struct World {
 
 impl World {
     fn new(limits: &[(Kind, u32)]) -> Self {
-        advance_clock(Duration::ZERO);
+        fake_clock::advance(Duration::ZERO);
         let (jobs, timers, inbox) = Default::default();
         Self { ledger: Ledger::new(limits), jobs, has_worker: [true; OWNERS], timers, inbox }
     }
@@ -225,7 +225,7 @@ impl World {
     }
 
     fn pass(&mut self, time: Duration) {
-        advance_clock(time);
+        fake_clock::advance(time);
         self.timers.iter().for_each(|timers| timers.run_due());
         self.deliver_wakeups();
     }
