@@ -52,11 +52,11 @@ fn interrupt_during(run: fn(&mut ItemRunner, &mut Vec<usize>)) {
 
 /// Runs items until `stop_at`, which is left without an output.
 fn drive(runner: &mut ItemRunner, started: &mut Vec<usize>, stop_at: Option<usize>) -> bool {
-    let step = |started: &mut Vec<_>, _, item| {
+    let step = |_, item| {
         started.push(item);
         if stop_at == Some(item) { Err(()) } else { Ok(item) }
     };
-    runner.drive(started, |_, _, ()| true, step).is_err()
+    runner.drive::<false, ()>(ITEMS.len(), || false, step).is_err()
 }
 
 #[test]

@@ -4,12 +4,11 @@ use super::{Counter, explore_pool, wait_for};
 use crate::CancelToken;
 
 #[test]
-fn an_offer_is_either_stolen_or_withdrawn_and_its_writes_are_published() {
+fn a_fork_runs_once_on_either_worker_and_its_writes_are_published() {
     explore_pool(2, 2, |pool| {
         let (left, right) = (Counter::new(), Counter::new());
         assert_eq!(pool.join(|| left.add(1), || right.add(2)), (1, 2));
         assert_eq!((left.get(), right.get()), (1, 2));
-        assert_eq!(pool.shared.queue.offers_of(0) + pool.shared.queue.offers_of(1), 0);
     });
 }
 
