@@ -15,6 +15,8 @@ mod limit;
 mod models;
 mod primitive;
 mod runtime;
+#[cfg(all(test, not(loom)))]
+mod scaling;
 mod task;
 mod tuning;
 mod value;

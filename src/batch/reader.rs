@@ -26,6 +26,8 @@ pub(super) fn read_shared<'g, 'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
         discard(input.take_if(|_| result.is_last()));
         (result, input)
     });
+    #[cfg(all(test, not(loom)))]
+    crate::scaling::note_read();
     let (time, mut state) = (now(), batch.lock());
     state.scheduler.set_time(time);
     state.scheduler.end_read(result, input, &batch.context);

@@ -341,6 +341,8 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> SharedBatch<'a, X, T, E> {
         let before = std::mem::replace(&mut state.reached, reached);
         let woken = self.take_woken(state, reached != before);
         drop(guard);
+        #[cfg(all(test, not(loom)))]
+        crate::scaling::note_commit();
 
         if requests > 0 {
             context.pool.queue.push_batch(context.options.priority, &context.work(), requests);

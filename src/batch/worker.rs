@@ -104,6 +104,8 @@ fn take_turn<'g, 'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
         match state.scheduler.next(request, &mut items.ticket, context) {
             Step::Run(chunk) => {
                 batch.commit(state);
+                #[cfg(all(test, not(loom)))]
+                crate::scaling::note_chunk();
                 let completion = pool.occupied(Occupation::Job, || job.run(&mut items, chunk));
                 time = now();
                 state = batch.lock();

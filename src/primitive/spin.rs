@@ -63,11 +63,14 @@ pub(crate) fn idle_for(delay: Duration) {
 /// Locks a mutex that is held for a microsecond or so. `lock` would yield long before that, and
 /// with another thread on the core, coming back takes several times as long.
 pub(crate) fn lock_eagerly<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    for _ in 0..SPINS {
-        if let Some(guard) = mutex.try_lock() {
-            return guard;
-        }
-        (0..3).for_each(|_| spin_loop());
-    }
-    mutex.lock()
+    let try_lock = |_| {
+        mutex.try_lock().or_else(|| {
+            (0..3).for_each(|_| spin_loop());
+            None
+        })
+    };
+    let guard = (0..SPINS).find_map(try_lock).unwrap_or_else(|| mutex.lock());
+    #[cfg(all(test, not(loom)))]
+    crate::scaling::note_lock::<T>();
+    guard
 }

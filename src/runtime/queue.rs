@@ -12,7 +12,7 @@ use super::sleep::Sleep;
 use super::time_share::{Class, TimeShare};
 use super::work::{Work, address};
 use crate::primitive::sync::{
-    Acquire, AtomicUsize, Mutex, Relaxed, Release, SeqCst, fence, now, relax,
+    Acquire, AtomicUsize, Mutex, Relaxed, Release, SeqCst, fence, lock_eagerly, now, relax,
 };
 use crate::tuning::{BACK_OFF_PER_JOB, CHANNEL_SLOTS, MAX_BACK_OFF, SLICE};
 use crate::value::{Priority, Turns};
@@ -126,7 +126,7 @@ impl<J: QueuedJob> Queue<J> {
 
     /// Asks for so many more `workers` for a batch.
     pub(crate) fn push_batch(&self, priority: Priority, batch: &Arc<dyn Work>, workers: usize) {
-        let (since, mut lists) = (now(), self.batches.lock());
+        let (since, mut lists) = (now(), lock_eagerly(&self.batches));
         for _ in 0..workers {
             let entry = (Arc::clone(batch), since);
             push_pruned(&mut lists[priority as usize], entry, |(batch, _)| batch.has_ended());
@@ -213,7 +213,7 @@ impl<J: QueuedJob> Queue<J> {
         if in_turn && jobs.is_some() && jobs == picker.job_class {
             return self.pop_job(priority, picker);
         }
-        let mut lists = self.batches.lock();
+        let mut lists = lock_eagerly(&self.batches);
         let list = &mut lists[priority as usize];
         if let Some(class) = picker.job_class.take() {
             // A job that began before any batch waited was not timed.
@@ -302,7 +302,7 @@ impl<J: QueuedJob> Queue<J> {
         fence(SeqCst);
         self.sleep.wake(usize::MAX);
         let jobs = self.jobs.each_ref().map(|jobs| jobs.extract(|_| true));
-        let mut lists = self.batches.lock();
+        let mut lists = lock_eagerly(&self.batches);
         self.status.fetch_and(!(PAUSED - BATCHES), Relaxed);
         let batches = std::mem::take(&mut *lists);
         drop((lists, jobs, batches));
