@@ -10,6 +10,7 @@ use std::time::Instant;
 use crossbeam_utils::CachePadded;
 
 use super::counter::Counters;
+use super::current;
 use super::wait::wait_until;
 use super::work::{Help, Work};
 use crate::primitive::event::Event;
@@ -92,17 +93,18 @@ impl Capacity {
             }
             let (threshold, places, until) = std::mem::replace(&mut goal, (exact, 1, deadline));
             let wanted = (self.entered() + places).saturating_sub(self.places);
-            wait_until(
-                || Arc::clone(blocked),
-                &self.freed,
-                until,
-                Help::LastResort,
-                || {
-                    threshold.fetch_min(wanted, Relaxed); // Every wake-up clears it.
-                    fence(SeqCst);
-                    (self.left.sum(0) >= wanted || give_up()).then_some(())
-                },
-            );
+            let is_ready = || {
+                threshold.fetch_min(wanted, Relaxed); // Every wake-up clears it.
+                fence(SeqCst);
+                self.left.sum(0) >= wanted || give_up()
+            };
+            if current::is_nested() {
+                let poll = || is_ready().then_some(());
+                wait_until(|| Arc::clone(blocked), &self.freed, until, Help::LastResort, poll);
+            } else {
+                // It sleeps at once: a producer that yields loses its core for a whole time slice.
+                self.freed.wait(until, is_ready);
+            }
         }
     }
 

@@ -68,7 +68,7 @@ impl<T> Fifo<T> {
         self.change_lists(|lists| push_pruned(&mut lists.woken, entry, self.is_stale));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&self, paused: impl FnOnce() -> bool) -> Option<T> {
         if self.listed.load(Acquire) & WOKEN == 0 {
             let entry = self.receiver.try_recv().ok();

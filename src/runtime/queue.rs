@@ -148,7 +148,7 @@ impl<J: QueuedJob> Queue<J> {
     }
 
     /// An entry, if there is one now.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&self, picker: &mut Picker) -> Option<Entry<J>> {
         self.pop(picker).inspect(|_| picker.streak = picker.streak.saturating_add(1))
     }
@@ -175,7 +175,7 @@ impl<J: QueuedJob> Queue<J> {
         next
     }
 
-    #[inline]
+    #[inline(always)] // Each copy of an entry from frame to frame stalls the CPU.
     fn pop(&self, picker: &mut Picker) -> Option<Entry<J>> {
         let status = self.status.load(Acquire);
         if status & PAUSED != 0 {
@@ -188,16 +188,18 @@ impl<J: QueuedJob> Queue<J> {
         let waiting = [low, !(low || high) || waits(Priority::Normal), high];
         let priority = picker.turns.next(waiting)?;
         let entry = if has_batches(priority) {
-            self.pop_fairly(priority, picker)?
+            self.pop_fairly(priority, picker)
         } else {
             picker.job_turn = None;
-            self.pop_job(priority, picker)?
+            self.pop_job(priority, picker)
         };
-        picker.turns.record(priority, waiting);
-        Some(entry)
+        if entry.is_some() {
+            picker.turns.record(priority, waiting);
+        }
+        entry
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_job(&self, priority: Priority, picker: &mut Picker) -> Option<Entry<J>> {
         let job = self.jobs[priority as usize].pop(|| self.is_paused())?;
         picker.job_class = Some(priority as Class);

@@ -92,7 +92,7 @@ impl Shared {
         self.queue.take(&mut picker).map(|entry| self.run_entry(entry, &mut picker)).is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_entry(&self, entry: Entry<Job>, picker: &mut Picker) {
         contain(|| match entry {
             Entry::Job(Job::Shared(work)) => _ = wait::run(&work, Reason::Queued),
@@ -107,7 +107,7 @@ impl Shared {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     fn call_detached(&self, job: Detached<'static>, member: Option<Member>, cancelled: bool) {
         self.job_left_queue(Priority::Normal);
         let cancelled = cancelled || member.as_ref().is_some_and(|m| m.scope().is_cancelled());
@@ -134,12 +134,15 @@ impl Shared {
         !self.queue.is_paused() && others.any(|worker| self.occupations[worker].load(Acquire) == 0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn count(&self, counts: Counts) {
         let Counts { succeeded, failed, cancelled, panicked, timed_out, retries } = counts;
         let amounts = [succeeded, failed, cancelled, panicked, timed_out, retries];
-        for (counter, amount) in amounts.into_iter().enumerate().filter(|&(_, amount)| amount > 0) {
-            self.counts.add(self.id().worker(), counter, amount as u64);
+        let worker = self.id().worker();
+        for (counter, &amount) in amounts.iter().enumerate() {
+            if amount > 0 {
+                self.counts.add(worker, counter, amount as u64);
+            }
         }
     }
 
