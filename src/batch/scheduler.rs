@@ -139,8 +139,13 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
             return usize::MAX;
         }
         let (undelivered, waiting) = (self.undelivered(context), self.admission.waiting());
+        let held = self.unsettled() - waiting + undelivered;
+        let room = self.window_size().saturating_sub(held);
+        if room > 0 && self.source.is_open() {
+            return room; // Waiting items may fill the window, so this must not end a stall.
+        }
         let is_stalled = undelivered > 0 && waiting > 0 && self.consumer_has_nothing(context);
-        self.window.room(self.unsettled() - waiting + undelivered, is_stalled, self.now)
+        self.window.room(held, is_stalled, self.now)
     }
 
     /// How many more items may be read now.
