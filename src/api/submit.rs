@@ -9,7 +9,7 @@ use crate::primitive::sync::{Acquire, AtomicBool, Release};
 use crate::primitive::token::CancelToken;
 use crate::runtime::pool::Pool;
 use crate::runtime::shared::Shared;
-use crate::runtime::work::{Node, PoolId, Ran, Reason, Work};
+use crate::runtime::work::{Help, Node, PoolId, Ran, Reason, Work};
 use crate::task::handle::Task;
 use crate::value::{Priority, QueueFull};
 
@@ -100,7 +100,7 @@ fn wait_when_full(pool: &Arc<Shared>, priority: Priority, options: Option<&Optio
 
 /// A submit that waits for a place, as part of the wait-for graph. A worker that waits for it, as
 /// through a job of another pool, lets it in: that worker cannot make room meanwhile. The
-/// submit in turn depends on what the pool's workers wait for in other pools.
+/// submit in turn depends on the pool's foreign waits.
 struct BlockedSubmit {
     pool: Arc<Shared>,
     priority: Priority,
@@ -123,7 +123,18 @@ impl Work for BlockedSubmit {
     }
 
     fn node(&self) -> &Node {
-        &self.pool.foreign_waits
+        &self.pool.foreign_waits.node
+    }
+
+    fn for_each_dependency(&self, visit: &mut dyn FnMut(&Arc<dyn Work>, Help)) {
+        // A worker of the pool itself ends this wait, and has no need to look beyond it.
+        if self.pool.id().worker().is_none() {
+            self.pool.foreign_waits.for_each(|work, help| {
+                if !self.is_released.load(Acquire) {
+                    visit(work, help);
+                }
+            });
+        }
     }
 
     fn run(&self, _: Reason) -> Ran {

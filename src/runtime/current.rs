@@ -3,7 +3,8 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
 
-use super::work::{Node, PoolId, Work};
+use super::foreign_waits::ForeignWaits;
+use super::work::{PoolId, Work};
 use crate::primitive::sync::thread_local;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,7 +26,7 @@ thread_local! {
 }
 
 thread_local! {
-    static FOREIGN_WAITS: OnceCell<Arc<Node>> = const { OnceCell::new() };
+    static FOREIGN_WAITS: OnceCell<Arc<ForeignWaits>> = const { OnceCell::new() };
 }
 
 impl PoolId {
@@ -68,13 +69,13 @@ pub(crate) fn worker_pool() -> Option<PoolId> {
     ROLE.with(Cell::get).map(|(pool, _)| pool).filter(|pool| pool.worker().is_some())
 }
 
-pub(super) fn set_foreign_waits(node: Arc<Node>) {
-    FOREIGN_WAITS.with(|own| _ = own.set(node));
+pub(super) fn set_foreign_waits(waits: Arc<ForeignWaits>) {
+    FOREIGN_WAITS.with(|own| _ = own.set(waits));
 }
 
-/// On a worker, the node that lists its pool's waits for other pools.
-pub(super) fn foreign_waits() -> Option<Arc<Node>> {
-    FOREIGN_WAITS.try_with(|node| node.get().cloned()).ok().flatten()
+/// On a worker, its pool's waits for other pools.
+pub(super) fn foreign_waits() -> Option<Arc<ForeignWaits>> {
+    FOREIGN_WAITS.try_with(|waits| waits.get().cloned()).ok().flatten()
 }
 
 /// The work that depends on whatever this thread waits for.

@@ -6,6 +6,7 @@ pub(crate) mod capacity;
 mod counter;
 pub(crate) mod current;
 mod fifo;
+mod foreign_waits;
 mod offers;
 pub(crate) mod pool;
 pub(crate) mod queue;

@@ -6,6 +6,7 @@ use crossbeam_utils::CachePadded;
 
 use super::counter::Counters;
 use super::current;
+use super::foreign_waits::ForeignWaits;
 use super::queue::{Entry, Picker, Queue, QueuedJob};
 use super::registry::{Drained, Registry};
 use super::scope::Member;
@@ -47,8 +48,7 @@ pub(crate) struct Shared {
     pub(crate) queue: Queue<Job>,
     pub(crate) registry: Registry,
     pub(crate) timers: Arc<Timers>,
-    /// Has an edge for each wait of a worker for the work of another pool.
-    pub(crate) foreign_waits: Arc<Node>,
+    pub(crate) foreign_waits: Arc<ForeignWaits>,
     occupations: Box<[CachePadded<AtomicU8>]>,
     /// The fields of [`Counts`], in order.
     counts: Counters<6>,

@@ -17,7 +17,7 @@ use std::task::Waker;
 use std::time::Instant;
 
 use super::current;
-use super::work::{Help, Node, PoolId, Ran, Reason, Work, address};
+use super::work::{Help, PoolId, Ran, Reason, Work, address};
 use crate::primitive::event::{Event, Parker};
 use crate::primitive::sync::{earliest, is_past, poll_deadline};
 
@@ -48,23 +48,6 @@ impl Drop for Dependency {
     }
 }
 
-/// An edge from this worker's pool, for those who wait for a place in its queue.
-struct ForeignWait(Arc<Node>, usize);
-
-impl ForeignWait {
-    fn on(work: &Arc<dyn Work>, help: Help) -> Option<Self> {
-        let node = current::foreign_waits()?;
-        let key = node.add_edge(Arc::clone(work), help);
-        Some(Self(node, key))
-    }
-}
-
-impl Drop for ForeignWait {
-    fn drop(&mut self) {
-        self.0.remove_edge(self.1);
-    }
-}
-
 /// Calls `poll` until it gives something or `deadline` comes. `event` must be notified when that
 /// may have changed, and `work` is what it depends on.
 pub(crate) fn wait_until<R>(
@@ -78,8 +61,6 @@ pub(crate) fn wait_until<R>(
     let work = current::is_nested().then(work);
     let _edge = work.as_ref().and_then(|work| Dependency::on(help, || Arc::clone(work)));
     let helper = current::worker_pool().zip(work.as_ref());
-    let foreign = helper.filter(|(pool, work)| work.pool_id() != *pool);
-    let _foreign = foreign.and_then(|(_, work)| ForeignWait::on(work, help));
     // A worker mostly finds something to run, so it listens only once it has not.
     if let Some((pool, work)) = helper {
         loop {
@@ -105,7 +86,14 @@ pub(crate) fn wait_until<R>(
             Ran::Something(_) => {}
             // Nobody announces that the idle worker has taken other work instead.
             Ran::Deferred => parker.spin_and_park(wakeups, earliest(deadline, poll_deadline())),
-            Ran::Nothing => parker.spin_and_park(wakeups, deadline),
+            Ran::Nothing => {
+                let sleep = || parker.spin_and_park(wakeups, deadline);
+                let foreign = helper.filter(|(pool, work)| work.pool_id() != *pool);
+                match foreign.and_then(|(_, work)| Some((work, current::foreign_waits()?))) {
+                    Some((work, waits)) => waits.during((work, help), (&parker, wakeups), sleep),
+                    None => sleep(),
+                }
+            }
         }
     }
 }
@@ -121,7 +109,7 @@ fn search(pool: PoolId, root: &Arc<dyn Work>, help: Help, waker: &Waker) -> Ran 
             break;
         }
         let help = if work.is_timed() { Help::LastResort } else { help };
-        work.node().for_each_edge(|to, own| {
+        work.for_each_dependency(&mut |to, own| {
             let help = help.max(own);
             if seen.insert((address(&**to), help == Help::Always)) {
                 frontier.push_back((Arc::clone(to), help));

@@ -20,6 +20,11 @@ pub(crate) trait Work: Send + Sync {
     /// The work's place in the wait-for graph.
     fn node(&self) -> &Node;
 
+    /// Visits what the work waits for, each with the way in which its waiter would help.
+    fn for_each_dependency(&self, visit: &mut dyn FnMut(&Arc<dyn Work>, Help)) {
+        self.node().edges.lock().iter().for_each(|(_, (work, help))| visit(work, *help));
+    }
+
     /// The node of the scope that the work belongs to.
     fn scope_node(&self) -> Option<&Node> {
         None
@@ -142,10 +147,6 @@ impl Node {
     pub(crate) fn remove_edge(&self, key: usize) {
         let work = self.edges.lock().remove(key);
         drop(work);
-    }
-
-    pub(super) fn for_each_edge(&self, mut visit: impl FnMut(&Arc<dyn Work>, Help)) {
-        self.edges.lock().iter().for_each(|(_, (work, help))| visit(work, *help));
     }
 }
 

@@ -182,6 +182,45 @@ fn unrelated_work_does_not_run_anywhere_along_a_chain_of_waits() {
 }
 
 #[test]
+fn a_submit_that_blocks_on_a_waiters_pool_leads_nobody_to_unrelated_work() {
+    let _watch = watch();
+    let (first, second) = (pool_with_queue(1, 1), Pool::new(1));
+    for _ in 0..200 {
+        let siblings = Count::new();
+        let ran_inside = in_job(&first, || {
+            first.execute(|| ()); // The queue is now full.
+            second.scope(|s| {
+                let blocked = s.submit(|| {
+                    s.execute(|| _ = siblings.bump());
+                    (0..3).for_each(|_| first.execute(|| ()));
+                    siblings.get()
+                });
+                s.submit(|| blocked.join().unwrap())
+            })
+        });
+        assert_eq!((ran_inside.join().unwrap(), siblings.get()), (0, 1));
+    }
+}
+
+#[test]
+fn a_worker_that_is_blocked_on_another_pools_queue_runs_what_that_pool_calls_back() {
+    let _watch = watch();
+    let (first, second) = (Arc::new(Pool::new(1)), pool_with_queue(2, 2));
+    let (listener, ran) = (Gate::new(), Count::new());
+    second.execute(move || listener.pass());
+    listener.await_arrivals(1);
+    in_job(&first, || {
+        for submitted in 0..200 {
+            assert!(submitted - ran.get() <= 3, "back-pressure holds");
+            let first = Arc::clone(&first);
+            second.execute(move || _ = in_job(&first, || ran.bump()));
+        }
+    });
+    listener.open();
+    ran.reach(200);
+}
+
+#[test]
 fn nested_work_may_wait_for_a_delay_a_hold_or_a_limit_that_others_use() {
     let _watch = watch();
     for way in Way::each() {

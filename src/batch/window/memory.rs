@@ -1,6 +1,6 @@
 //! How far a batch may go in a stall, judged by the resident memory of the process.
 //!
-//! Only growth during a stall counts as the batch's own. Freed memory mostly stays resident, so the
+//! Only growth while a stall advances counts as the batch's own. Freed memory mostly stays resident, so the
 //! count is kept from one stall to the next: once it has reached the bound, the batch stays below
 //! the number of items that it held then, and reuses that memory. Its items may become small, or the
 //! growth may have been another thread's, so at ever longer intervals it tries going further.
@@ -19,6 +19,8 @@ pub(super) struct MemoryBound {
     reading: Option<(Instant, Option<usize>)>,
     /// Whether the stall has lasted since that reading.
     in_stall: bool,
+    /// Whether the batch has been let go further since that reading.
+    has_advanced: bool,
     grown: usize,
     cap: Option<Cap>,
 }
@@ -35,7 +37,7 @@ struct Cap {
 
 impl MemoryBound {
     pub(super) fn new(read: fn() -> Option<usize>) -> Self {
-        Self { read, reading: None, in_stall: false, grown: 0, cap: None }
+        Self { read, reading: None, in_stall: false, has_advanced: false, grown: 0, cap: None }
     }
 
     pub(super) fn end_stall(&mut self) {
@@ -47,18 +49,21 @@ impl MemoryBound {
         if self.reading.is_none_or(|(at, _)| now - at >= MEMORY_READ_INTERVAL) {
             self.measure(held, now);
         }
-        match (self.reading, self.cap) {
+        let allowed = match (self.reading, self.cap) {
             (Some((_, None)), _) => UNMEASURED_STALL_ITEMS,
             (_, Some(cap)) if now < cap.lifts_at => cap.items,
             _ => STALL_ITEMS,
-        }
+        };
+        self.has_advanced |= held < allowed;
+        allowed
     }
 
     fn measure(&mut self, held: usize, now: Instant) {
         let (bytes, was_stalled) = ((self.read)(), std::mem::replace(&mut self.in_stall, true));
+        let is_own = std::mem::take(&mut self.has_advanced) && was_stalled;
         let before = self.reading.replace((now, bytes)).and_then(|(_, bytes)| bytes);
         let Some((before, bytes)) = before.zip(bytes) else { return };
-        if was_stalled || bytes < before {
+        if is_own || bytes < before {
             self.grown = (self.grown + bytes).saturating_sub(before);
         }
         let ceiling = self.cap.map_or(STALL_BYTES, |cap| cap.peak + MEMORY_NOISE);

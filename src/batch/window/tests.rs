@@ -272,3 +272,15 @@ fn a_stream_recovers_from_growth_in_a_stall_that_was_not_its_own() {
     stream.now += FIRST_MEMORY_PROBE;
     assert_eq!(stream.stall(0), STALL_ITEMS);
 }
+
+#[test]
+fn steady_growth_that_is_not_its_own_does_not_keep_a_stream_at_its_cap() {
+    let mut stream = Stream::new(None);
+    let capped = stream.stall_beside_growth(8 * STALL_BYTES);
+    for _ in 0..10 {
+        assert_eq!(stream.stall(0), capped);
+        set_resident(resident() + 4 * MIB);
+        stream.now += FIRST_MEMORY_PROBE / 10;
+    }
+    assert_eq!(stream.stall(0), STALL_ITEMS);
+}

@@ -85,10 +85,20 @@ fn every_job_settles_once_and_every_value_is_dropped_once() {
 /// a second one.
 #[test]
 fn every_nesting_of_waits_finishes_and_runs_each_job_once() {
-    for_each_seed(|seed| {
-        let mut random = Rng::with_seed(seed);
-        let workers = [seed % 3, seed / 3 % 3].map(|choice| [1, 2, 8][choice as usize]);
-        let tree = Tree::new(workers, pick(&mut random, [1, 2, 4096]));
-        tree.run_on_every_worker(&mut random);
-    });
+    for_each_seed(run_tree);
+}
+
+/// In this tree a worker waits for a job that is blocked on its pool's queue, inside a scope of the
+/// other pool that it waits for too, and whose other jobs need that job's worker.
+#[test]
+fn a_tree_in_which_a_blocked_submit_has_siblings_finishes() {
+    let _watch = watch();
+    (0..5).for_each(|_| run_tree(10_270));
+}
+
+fn run_tree(seed: u64) {
+    let mut random = Rng::with_seed(seed);
+    let workers = [seed % 3, seed / 3 % 3].map(|choice| [1, 2, 8][choice as usize]);
+    let tree = Tree::new(workers, pick(&mut random, [1, 2, 4096]));
+    tree.run_on_every_worker(&mut random);
 }
