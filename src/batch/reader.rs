@@ -1,6 +1,5 @@
 //! Reading a batch's input: by a worker, a little at a time, or by one thread from start to end.
 
-use super::buffer::Recycler;
 use super::shared::{Guard, SharedBatch, State};
 use super::source::BoxedInput;
 use super::source::input::{Input, Read};
@@ -17,11 +16,10 @@ pub(super) fn read_shared<'g, 'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
     state: Guard<'g, 'a, X, T, E>,
     read: Read<'a, X, T, E>,
     mut input: BoxedInput<'a, X, T, E>,
-    buffer: &mut Recycler<X>,
 ) -> Guard<'g, 'a, X, T, E> {
     batch.commit(state);
     let (result, input) = batch.context.pool.occupied(Occupation::Callback, || {
-        let result = input.read(read, buffer);
+        let result = input.read(read);
         let mut input = Some(input);
         discard(input.take_if(|_| result.is_last()));
         (result, input)
@@ -40,9 +38,7 @@ pub(super) fn read_first<'g, 'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
     mut state: Guard<'g, 'a, X, T, E>,
 ) -> Guard<'g, 'a, X, T, E> {
     match state.scheduler.begin_read(false, &batch.context) {
-        Some((read, Some(input))) => {
-            read_shared(batch, state, read, input, &mut Recycler::default())
-        }
+        Some((read, Some(input))) => read_shared(batch, state, read, input),
         _ => state,
     }
 }
@@ -77,7 +73,7 @@ pub(crate) fn read_all<'a, I: Iterator<Item: Send + 'a>, T: Send + 'a, E: Send +
         {
             let result = context.pool.occupied(Occupation::Callback, || {
                 let own = input.as_mut().expect("the input has not ended");
-                let result = own.read(read, &mut Recycler::default());
+                let result = own.read(read);
                 discard(input.take_if(|_| result.is_last()));
                 result
             });

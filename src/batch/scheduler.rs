@@ -76,7 +76,7 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
             if context.ending.streams() { size_of::<(X, Outcome<T, E>)>() } else { size_of::<X>() };
         let longest = (CHUNK_BYTES / bytes.max(1)).clamp(CHUNK_LIMITS.0, CHUNK_LIMITS.1);
         Self {
-            source: Source::new(source),
+            source: Source::new(source, context.concurrency, longest),
             sink: Sink::new(
                 context,
                 stop_after,
@@ -217,7 +217,7 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
         input: Option<BoxedInput<'a, X, T, E>>,
         context: &Context,
     ) {
-        let (arrivals, end) = self.source.end_read(result, input);
+        let (arrivals, end) = self.source.end_read(result, input, context);
         arrivals.into_iter().for_each(|arrivals| self.accept(arrivals, true, context));
         // After a panic in the input, a stream still gets the items already read, unless their
         // order depends on the rest.

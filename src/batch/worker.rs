@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::buffer::Recycler;
 use super::context::Context;
 use super::executor::item_loop::ItemLoop;
 use super::reader;
@@ -15,8 +14,8 @@ use crate::runtime::shared::Occupation;
 use crate::runtime::work::{Help, Ran, Reason, Work};
 use crate::tuning::{SLICE, STEAL_TIME};
 
-/// How many more workers the batch should ask the pool for. Each that comes asks for more than
-/// one, so wake-ups fan out.
+/// How many more workers the batch should ask the pool for. It begins with one, and each that
+/// comes asks for two, so wake-ups fan out.
 pub(super) fn request_more<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
     state: &mut State<'a, X, T, E>,
     context: &Context,
@@ -25,7 +24,7 @@ pub(super) fn request_more<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
     if vacant <= state.workers.requested {
         return 0;
     }
-    let wanted = state.demand(false, context).min(vacant).min(state.workers.serving + 2);
+    let wanted = state.demand(false, context).min(vacant).min(2 * state.workers.serving + 1);
     let wanted =
         if wanted > 1 { wanted.min(context.pool.queue.idle_workers().max(1)) } else { wanted };
     let more = wanted.saturating_sub(state.workers.requested);
@@ -87,7 +86,7 @@ fn take_turn<'g, 'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
     let ctx = JobContext::new(Arc::clone(pool), &context.options, batch.stop.clone());
     let ticket = ticket.as_ref().map(|ticket| ticket.lock().duplicate()).unwrap_or_default();
     let mut items = ItemLoop::new(context, attempts, ctx, ticket, help.is_none());
-    let (mut buffer, mut time) = (Recycler::default(), now());
+    let mut time = now();
     let (mut slice_start, mut is_first_step) = (time, true);
     loop {
         state.scheduler.set_time(time);
@@ -117,7 +116,7 @@ fn take_turn<'g, 'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
                 }
             }
             Step::Read(read, input) => {
-                state = reader::read_shared(batch, state, read, input, &mut buffer);
+                state = reader::read_shared(batch, state, read, input);
                 time = state.scheduler.now();
                 // A turn runs at least one chunk, so that batches start in order.
                 let is_first = std::mem::take(&mut is_first_step);

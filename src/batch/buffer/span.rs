@@ -193,23 +193,34 @@ impl<V> Drop for Filled<V> {
     }
 }
 
-/// Uses a buffer again once all of its spans are gone. Large allocations are slow in themselves,
-/// and make glibc merge the small freed blocks that jobs would have reused.
-pub(crate) struct Recycler<V>(Option<Arc<Buffer<V>>>);
+/// Lets each worker use its buffer again once all of its spans are gone. A large allocation is slow
+/// in itself, and on a worker it makes glibc merge the small freed blocks that jobs would have reused.
+pub(crate) struct Recycler<V> {
+    unused: Vec<Vec<V>>,
+    last: Vec<Option<Arc<Buffer<V>>>>,
+}
 
 impl<V> Default for Recycler<V> {
     fn default() -> Self {
-        Self(None)
+        Self { unused: Vec::new(), last: Vec::new() }
     }
 }
 
 impl<V> Recycler<V> {
-    /// An empty vector.
-    pub(crate) fn take(&mut self) -> Vec<V> {
-        self.0.take().and_then(Arc::into_inner).map(|buffer| buffer.memory).unwrap_or_default()
+    /// Allocates `count` buffers of `len` slots, on this thread.
+    pub(crate) fn new(count: usize, len: usize) -> Self {
+        Self { unused: (0..count).map(|_| Vec::with_capacity(len)).collect(), last: Vec::new() }
     }
 
-    pub(crate) fn watch(&mut self, span: &Filled<V>) {
-        self.0 = Some(Arc::clone(&span.slots.buffer));
+    /// An empty vector.
+    pub(crate) fn take(&mut self, worker: usize) -> Vec<V> {
+        let own = self.last.get_mut(worker).and_then(Option::take).and_then(Arc::into_inner);
+        own.map(|buffer| buffer.memory).or_else(|| self.unused.pop()).unwrap_or_default()
+    }
+
+    /// `span` is what the worker's vector has become.
+    pub(crate) fn watch(&mut self, worker: usize, span: &Filled<V>) {
+        self.last.resize(self.last.len().max(worker + 1), None);
+        self.last[worker] = Some(Arc::clone(&span.slots.buffer));
     }
 }

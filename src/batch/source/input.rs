@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::labeler::Labeler;
-use crate::batch::buffer::{Filled, Recycler, Runner, Stopped};
+use crate::batch::buffer::{Filled, Runner, Stopped};
 use crate::batch::item::{Arrivals, DetailList};
 use crate::primitive::sync::{Mutex, now};
 use crate::primitive::unwind::{catch, discard};
@@ -29,8 +29,8 @@ pub(crate) struct Read<'a, X, T, E> {
 }
 
 pub(super) enum Method<'a, X, T, E> {
-    /// Up to so many items at once, from an input that does not block.
-    Bulk(usize),
+    /// Up to so many items at once into this buffer, from an input that does not block.
+    Bulk(usize, Vec<X>),
     /// As a chunk whose outputs are the items, so that each can be taken while the next read blocks.
     Streaming(Runner<(), X, Infallible, Published<'a, T, E>>),
 }
@@ -60,22 +60,14 @@ pub(crate) struct Input<'a, I: Iterator, T, E> {
 
 /// An [`Input`] that can change threads.
 pub(crate) trait SendInput<'a, X, T, E>: Send {
-    fn read(
-        &mut self,
-        read: Read<'a, X, T, E>,
-        buffer: &mut Recycler<X>,
-    ) -> ReadResult<'a, X, T, E>;
+    fn read(&mut self, read: Read<'a, X, T, E>) -> ReadResult<'a, X, T, E>;
 }
 
 impl<'a, I: Iterator<Item: Send + 'a> + Send, T: Send, E: Send> SendInput<'a, I::Item, T, E>
     for Input<'a, I, T, E>
 {
-    fn read(
-        &mut self,
-        read: Read<'a, I::Item, T, E>,
-        buffer: &mut Recycler<I::Item>,
-    ) -> ReadResult<'a, I::Item, T, E> {
-        Input::read(self, read, buffer)
+    fn read(&mut self, read: Read<'a, I::Item, T, E>) -> ReadResult<'a, I::Item, T, E> {
+        Input::read(self, read)
     }
 }
 
@@ -92,15 +84,12 @@ impl<'a, I: Iterator<Item: 'a>, T, E> Input<'a, I, T, E> {
     pub(in crate::batch) fn read(
         &mut self,
         Read { start, method }: Read<'a, I::Item, T, E>,
-        buffer: &mut Recycler<I::Item>,
     ) -> ReadResult<'a, I::Item, T, E> {
         let (items, has_ended) = match method {
-            Method::Bulk(most) => {
-                let (mut values, mut details) = (buffer.take(), Vec::new());
+            Method::Bulk(most, mut values) => {
+                let mut details = Vec::new();
                 let has_ended = catch(|| self.read_bulk(most, start, &mut values, &mut details));
-                let values = Filled::from(values);
-                buffer.watch(&values);
-                (ReadItems::Bulk(Arrivals { values, details }), has_ended)
+                (ReadItems::Bulk(Arrivals { values: Filled::from(values), details }), has_ended)
             }
             Method::Streaming(mut runner) => {
                 let has_ended = catch(|| self.read_streaming(&mut runner, start));

@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use input::{End, Method, Published, Read, ReadItems, ReadResult, SendInput};
 
-use super::buffer::{self, Monitor, Outputs, Slots, Vacant};
+use super::buffer::{self, Monitor, Outputs, Recycler, Slots, Vacant};
 use super::context::Context;
 use super::item::Arrivals;
 use crate::tuning::MAX_LISTED_UNREAD;
@@ -57,10 +57,15 @@ pub(super) struct Source<'a, X, T, E> {
     stream: Option<(ReadMonitor<'a, X, T, E>, bool)>,
     /// What the last streaming read did not use of its buffer.
     spare: Option<Slots<X, Infallible>>,
+    /// For the workers' reads.
+    buffers: Recycler<X>,
 }
 
 impl<'a, X, T, E> Source<'a, X, T, E> {
-    pub(super) fn new(SourceSpec { shared, may_block, length }: SourceSpec<'a, X, T, E>) -> Self {
+    /// So many `workers` each read up to `longest` items at a time.
+    pub(super) fn new(spec: SourceSpec<'a, X, T, E>, workers: usize, longest: usize) -> Self {
+        let SourceSpec { shared, may_block, length } = spec;
+        let full_reads = length.filter(|_| !may_block).map_or(0, |length| length / longest);
         Self {
             is_shared: shared.is_some(),
             shared,
@@ -71,6 +76,7 @@ impl<'a, X, T, E> Source<'a, X, T, E> {
             read_start: None,
             stream: None,
             spare: None,
+            buffers: Recycler::new(full_reads.min(2 * workers), longest),
         }
     }
 
@@ -130,7 +136,9 @@ impl<'a, X, T, E> Source<'a, X, T, E> {
         self.read_start = Some(start);
         let method = if self.is_shared && !self.may_block {
             // One more than is left, to see the end.
-            Method::Bulk(most.min(self.unread.map_or(most, |unread| unread.saturating_add(1))))
+            let most = most.min(self.unread.map_or(most, |unread| unread.saturating_add(1)));
+            let worker = context.pool.id().worker();
+            Method::Bulk(most, worker.map(|worker| self.buffers.take(worker)).unwrap_or_default())
         } else {
             let spare = self.spare.take().filter(|spare| spare.len() >= most.div_ceil(4));
             let mut spare = spare.unwrap_or_else(|| Slots::Values(Vacant::new(most)));
@@ -165,10 +173,15 @@ impl<'a, X, T, E> Source<'a, X, T, E> {
         &mut self,
         ReadResult { items, end }: ReadResult<'a, X, T, E>,
         input: Option<BoxedInput<'a, X, T, E>>,
+        context: &Context,
     ) -> (Option<Arrivals<'a, X, T, E>>, End) {
         (self.read_start, self.shared) = (None, input);
         let arrivals = match items {
-            ReadItems::Bulk(arrivals) => Some(arrivals),
+            ReadItems::Bulk(arrivals) => {
+                let worker = context.pool.id().worker().filter(|_| self.shared.is_some());
+                worker.into_iter().for_each(|worker| self.buffers.watch(worker, &arrivals.values));
+                Some(arrivals)
+            }
             ReadItems::Streaming(runner) => {
                 let arrivals = self.take_published(false);
                 let (monitor, _) = self.stream.take().expect("a streaming read has a monitor");
@@ -181,6 +194,7 @@ impl<'a, X, T, E> Source<'a, X, T, E> {
 
     pub(super) fn end(&mut self) {
         (self.status, self.unread, self.spare) = (Status::Ended, Some(0), None);
+        self.buffers = Recycler::default();
     }
 
     /// Reads nothing more. Returns the indices of the unread items, if they get an outcome each.
