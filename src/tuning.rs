@@ -39,10 +39,12 @@ pub(crate) const MIN_FORKS: usize = 2;
 
 // Chunks.
 
-/// How long a chunk should take: long enough to hide the lock, short enough to share the worker.
+/// The unit in which work shares a worker.
 pub(crate) const SLICE: Duration = micros(100);
+/// How long a chunk should take: long enough to hide the lock, short enough to share the worker.
+pub(crate) const CHUNK_TIME: Duration = micros(200);
 /// A chunk that has taken this long has met slow items.
-pub(crate) const OVERDUE: Duration = micros(200);
+pub(crate) const OVERDUE: Duration = micros(400);
 /// About what stealing costs the two workers.
 pub(crate) const STEAL_TIME: Duration = micros(6);
 /// How fast chunks grow. Too long a chunk does little harm, as it can be interrupted.
@@ -50,7 +52,7 @@ pub(crate) const CHUNK_GROWTH: usize = 64;
 /// A chunk's buffers should stay in the cache.
 pub(crate) const CHUNK_BYTES: usize = 128 << 10;
 /// The longest chunk is within these bounds, whatever the size of an item.
-pub(crate) const CHUNK_LIMITS: (usize, usize) = (256, 8192);
+pub(crate) const CHUNK_LIMITS: (usize, usize) = (256, 16384);
 /// From this length on, a chunk's items are so quick that a fence for each would show.
 pub(crate) const UNFENCED_CHUNK: usize = 1024;
 /// How long a thief waits for a worker to answer, before it pays for a barrier.

@@ -80,7 +80,7 @@ impl Pool {
         job: impl Fn(I::Item, &JobContext) -> T + Send + Sync + 'a,
     ) -> Batch<'_, 'a, I::IntoIter, T> {
         let job = move |item, _: &mut Vec<_>, ctx: &JobContext| Ok(job(item, ctx));
-        Batch::new(self, items.into_iter(), Stateless(job))
+        Batch::new(self, items.into_iter(), Stateless::<_, true>(job))
     }
 
     /// Like [`batch`](Self::batch), for a job whose `Err` is a failure. If the items are `Clone`, it
@@ -97,7 +97,7 @@ impl Pool {
         job: impl Fn(I::Item, &JobContext) -> Result<T, E> + Send + Sync + 'a,
     ) -> Batch<'_, 'a, I::IntoIter, T, E, Fallible> {
         let job = move |item, _: &mut Vec<_>, ctx: &JobContext| job(item, ctx);
-        Batch::new(self, items.into_iter(), Stateless(job))
+        Batch::new(self, items.into_iter(), Stateless::<_, true>(job))
     }
 
     /// Like [`try_batch`](Self::try_batch), with a value of its own for each worker: a buffer, or a
@@ -129,7 +129,7 @@ impl Pool {
             *slot = Some(state);
             result
         };
-        Batch::new(self, items.into_iter(), Stateful { states, job })
+        Batch::new(self, items.into_iter(), Stateful::<_, _, true> { states, job })
     }
 }
 

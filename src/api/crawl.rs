@@ -36,7 +36,7 @@ impl Pool {
         seeds: I,
         job: impl Fn(I::Item, &mut Vec<I::Item>, &JobContext) -> Result<T, E> + Send + Sync + 'a,
     ) -> Batch<'_, 'a, I::IntoIter, T, E, Crawl> {
-        let mut batch = Batch::new(self, seeds.into_iter(), Stateless(job));
+        let mut batch = Batch::new(self, seeds.into_iter(), Stateless::<_, true>(job));
         batch.setup.is_crawl = true;
         batch
     }

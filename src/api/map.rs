@@ -7,7 +7,7 @@ use super::markers::Plain;
 use super::short_map::short_map;
 use crate::attempt::context::JobContext;
 use crate::batch::context::Ending;
-use crate::batch::executor::job::{Stateful, WorkerStates};
+use crate::batch::executor::job::{JobFn, Stateful, Stateless, WorkerStates};
 use crate::primitive::sync::{AtomicBool, Relaxed};
 use crate::runtime::pool::Pool;
 use crate::tuning::SHORT_MAP;
@@ -62,14 +62,14 @@ impl Pool {
         let (at_least, at_most) = items.size_hint();
         let is_short = at_most == Some(at_least) && at_least <= SHORT_MAP;
         let Some(worker) = self.shared.id().worker().filter(|_| is_short) else {
-            return run_to_end(self.try_batch(items, |item, _| job(item))).map_err(raise_or_return);
+            return run_to_end(self, items, stateless(&job)).map_err(raise_or_return);
         };
         let as_batch = |rest, has_failed: &AtomicBool| {
-            let job = |item, _: &JobContext| match has_failed.load(Relaxed) {
+            let job = |item| match has_failed.load(Relaxed) {
                 true => Err(None),
                 false => job(item).map_err(Some),
             };
-            run_to_end(self.try_batch(rest, job)).map_err(Result::transpose)
+            run_to_end(self, rest, stateless(&job)).map_err(Result::transpose)
         };
         let result = short_map(self, worker, items, &job, as_batch);
         result.map_err(|stopped| raise_or_return(stopped.expect("a failure comes before a skip")))
@@ -125,26 +125,29 @@ impl Pool {
             *state = Some(step(state.take().unwrap_or_else(&init), item));
             Ok::<(), Infallible>(())
         };
-        let batch: Batch<'_, '_, _, _, _, Plain> =
-            Batch::new(self, items.into_iter(), Stateful { states: &states, job });
-        let Ok(_) = run_to_end(batch).map_err(raise_or_return);
+        let job = Stateful::<_, _, false> { states: &states, job };
+        let Ok(_) = run_to_end(self, items.into_iter(), job).map_err(raise_or_return);
         states.take_all().reduce(merge).unwrap_or_else(init)
     }
 }
 
 /// Runs a batch that nothing but its own failure can stop.
-fn run_to_end<'a, I, T: Send + 'a, E: Send + 'a, M>(
-    batch: Batch<'_, 'a, I, T, E, M>,
-) -> Result<Vec<T>, Result<E, Panic>>
-where
-    I: Iterator<Item: Send + 'a> + Send + 'a,
-{
+fn run_to_end<I: Iterator<Item: Send> + Send, T: Send, E: Send>(
+    pool: &Pool,
+    items: I,
+    job: impl JobFn<I::Item, T, E>,
+) -> Result<Vec<T>, Result<E, Panic>> {
+    let batch: Batch<'_, '_, _, _, _, Plain> = Batch::new(pool, items, job);
     let result = batch.complete(Ending::Map).try_join_all();
     result.map_err(Failure::into_cause).map_err(|cause| match cause {
         Cause::Failed(error) => Ok(error),
         Cause::Panicked(panic) => Err(panic),
         _ => unreachable!("a map is stopped by nothing but its own failure"),
     })
+}
+
+fn stateless<X, T, E>(job: &(impl Fn(X) -> Result<T, E> + Sync)) -> impl JobFn<X, T, E> {
+    Stateless::<_, false>(move |item, _: &mut Vec<X>, _: &JobContext| job(item))
 }
 
 fn raise_or_return<E>(failure: Result<E, Panic>) -> E {

@@ -115,8 +115,9 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
         self.ctx.worker()
     }
 
+    /// `CONTEXT` says whether `job` may look at its context.
     #[inline(always)]
-    pub(super) fn run(
+    pub(super) fn run<const CONTEXT: bool>(
         &mut self,
         Assignment { key, mut runner, tags, start, watched }: Assignment<'a, X, T, E>,
         mut job: impl FnMut(X, &mut Vec<X>, &JobContext) -> Result<T, E>,
@@ -126,8 +127,8 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
             let returned = catch(|| {
                 self.spec.hooks.origin.enter(|| {
                     match runner.is_unfenced() && !self.chunk.has_options {
-                        true => self.drive::<true>(&mut runner, &mut job),
-                        false => self.drive::<false>(&mut runner, &mut job),
+                        true => self.drive::<true, CONTEXT>(&mut runner, &mut job),
+                        false => self.drive::<false, CONTEXT>(&mut runner, &mut job),
                     }
                 })
             });
@@ -145,7 +146,7 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
     /// Runs items until one returns what has to be concluded. `QUICK` compiles out the tests that
     /// would show on items of nanoseconds with no options.
     #[inline(always)]
-    fn drive<const QUICK: bool>(
+    fn drive<const QUICK: bool, const CONTEXT: bool>(
         &mut self,
         runner: &mut ChunkRunner<'a, X, T, E>,
         job: &mut impl FnMut(X, &mut Vec<X>, &JobContext) -> Result<T, E>,
@@ -158,10 +159,14 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
                 *next_check,
                 || queue.has_changed(status),
                 |offset, item| {
-                    self.ctx.move_to(base.wrapping_add(offset));
+                    if CONTEXT {
+                        self.ctx.move_to(base.wrapping_add(offset));
+                    }
                     let item = if has_options { self.prepare(item)? } else { item };
                     match job(item, &mut self.found, &self.ctx) {
-                        Ok(value) if !has_options && self.ctx.is_untouched() => Ok(value),
+                        Ok(value) if !has_options && (!CONTEXT || self.ctx.is_untouched()) => {
+                            Ok(value)
+                        }
                         returned => Err(returned),
                     }
                 },
@@ -277,6 +282,7 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
         returned: Returned<T, E>,
     ) -> Option<Exit<'a, X, T, E>> {
         let (mut tag, mut needs) = (self.chunk.tags.get(runner.offset()), self.needs.take());
+        self.ctx.move_to(tag.index);
         let has_own_ticket = needs.is_some();
         let (ticket, checkpoint) = match &mut needs {
             Some(Needs { ticket, checkpoint }) => (ticket, checkpoint.as_ref()),

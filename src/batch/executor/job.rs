@@ -18,10 +18,11 @@ pub(crate) trait JobFn<X, T, E>: Send + Sync {
         X: 'a;
 }
 
-/// A job that may add items to a list, as that of a crawl does.
-pub(crate) struct Stateless<F>(pub(crate) F);
+/// A job that may add items to a list, as that of a crawl does. `CONTEXT` says whether it may look
+/// at its context, which otherwise is not kept up to date.
+pub(crate) struct Stateless<F, const CONTEXT: bool>(pub(crate) F);
 
-impl<X, T, E, F> JobFn<X, T, E> for Stateless<F>
+impl<X, T, E, F, const CONTEXT: bool> JobFn<X, T, E> for Stateless<F, CONTEXT>
 where
     F: Fn(X, &mut Vec<X>, &JobContext) -> Result<T, E> + Send + Sync,
 {
@@ -33,7 +34,7 @@ where
     where
         X: 'a,
     {
-        items.run(chunk, &self.0)
+        items.run::<CONTEXT>(chunk, &self.0)
     }
 }
 
@@ -59,12 +60,12 @@ impl<S> Drop for WorkerStates<S> {
 
 /// A job that takes its worker's value out of an `Option` and puts it back, so that a panic leaves
 /// none behind. `P` is or points to the [`WorkerStates`].
-pub(crate) struct Stateful<P, F> {
+pub(crate) struct Stateful<P, F, const CONTEXT: bool> {
     pub(crate) states: P,
     pub(crate) job: F,
 }
 
-impl<X, T, E, S, P, F> JobFn<X, T, E> for Stateful<P, F>
+impl<X, T, E, S, P, F, const CONTEXT: bool> JobFn<X, T, E> for Stateful<P, F, CONTEXT>
 where
     P: std::ops::Deref<Target = WorkerStates<S>> + Send + Sync,
     F: Fn(&mut Option<S>, X, &JobContext) -> Result<T, E> + Send + Sync,
@@ -79,7 +80,8 @@ where
     {
         let home = &self.states.0[items.worker()];
         let mut state = home.lock().pop();
-        let completion = items.run(chunk, |item, _, ctx| (self.job)(&mut state, item, ctx));
+        let completion =
+            items.run::<CONTEXT>(chunk, |item, _, ctx| (self.job)(&mut state, item, ctx));
         home.lock().extend(state);
         completion
     }

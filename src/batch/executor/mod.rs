@@ -16,7 +16,7 @@ use super::context::Context;
 use super::item::{Arrivals, DetailList, Items, Tag, Tags};
 use super::sink::Goal;
 use crate::primitive::sync::{AcqRel, Acquire, AtomicBool, AtomicU64, Mutex, Relaxed};
-use crate::tuning::{CHUNK_GROWTH, OVERDUE, POLL_INTERVAL, SLICE, STEAL_TIME};
+use crate::tuning::{CHUNK_GROWTH, CHUNK_TIME, OVERDUE, POLL_INTERVAL, STEAL_TIME};
 
 /// Values of [`ChunkData::attempt`] other than a start time.
 const BETWEEN_ATTEMPTS: u64 = u64::MAX;
@@ -80,7 +80,7 @@ pub(super) struct Executor<'a, X, T, E> {
     /// The keys of the long chunks, oldest first.
     long: VecDeque<usize>,
     cut_off: usize,
-    /// How many items take about one slice of time.
+    /// How many items take about [`CHUNK_TIME`].
     chunk_len: usize,
     longest: usize,
 }
@@ -196,12 +196,12 @@ impl<'a, X, T, E> Executor<'a, X, T, E> {
         let Running { monitor, tags, start, len, is_cut_off } = self.chunks.remove(key);
         self.cut_off -= usize::from(is_cut_off);
         let done = monitor.done().clamp(1, len);
-        let per_slice =
-            done as f32 * SLICE.div_duration_f32((now - start).max(Duration::from_nanos(1)));
+        let fitting =
+            done as f32 * CHUNK_TIME.div_duration_f32((now - start).max(Duration::from_nanos(1)));
         // A short chunk's time is mostly overhead, so it cannot show that items have become slower.
         let floor =
             if now - start < STEAL_TIME { self.chunk_len.min(done * CHUNK_GROWTH) } else { 1 };
-        self.chunk_len = (per_slice as usize).min(done * CHUNK_GROWTH).clamp(floor, self.longest);
+        self.chunk_len = (fitting as usize).min(done * CHUNK_GROWTH).clamp(floor, self.longest);
         let (slot, unstarted) = monitor.finish(runner);
         (slot, with_tags(unstarted, &tags))
     }
