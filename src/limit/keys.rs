@@ -32,6 +32,11 @@ impl LimitRef<'_> {
         Self(Arc::new(Usage { limit: SharedLimit::new(allowance), key: None }))
     }
 
+    /// Whether dropping this would make a key unused.
+    pub(crate) fn is_last_of_key(&self) -> bool {
+        self.0.key.is_some() && Arc::strong_count(&self.0) == 1
+    }
+
     #[inline]
     pub(super) fn shared(&self) -> &Arc<SharedLimit> {
         &self.0.limit

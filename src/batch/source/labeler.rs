@@ -1,5 +1,6 @@
 //! The user's functions of an item. They run as it is read or found, outside the batch's lock.
 
+use std::collections::VecDeque;
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use crate::limit::keys::{KeyTable, LimitRef};
 use crate::limit::shared::SharedLimit;
 use crate::limit::ticket::{Allowance, Ticket};
 use crate::primitive::unwind::{discard, discard_each};
+use crate::tuning::KEPT_KEYS;
 
 type Function<'a, X, R> = Box<dyn FnMut(&X) -> R + Send + 'a>;
 
@@ -55,12 +57,13 @@ pub(crate) struct Labeler<'a, X, T, E> {
     pub(crate) ranks: Option<Box<dyn Ranks<X> + 'a>>,
     /// Has the limits that all items need. It is present if each item gets details of its own.
     common: Option<Ticket<'static>>,
+    kept_keys: VecDeque<LimitRef<'a>>,
 }
 
 impl<X, T, E> Default for Labeler<'_, X, T, E> {
     fn default() -> Self {
-        let (unique, name, limits, checkpoint, ranks, common) = Default::default();
-        Self { unique, name, limits, checkpoint, ranks, common }
+        let (unique, name, limits, checkpoint, ranks, common, kept_keys) = Default::default();
+        Self { unique, name, limits, checkpoint, ranks, common, kept_keys }
     }
 }
 
@@ -98,6 +101,10 @@ impl<'a, X, T, E> Labeler<'a, X, T, E> {
         if !checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.is_settled()) {
             ticket = common.duplicate();
             for (limit, cost, is_common) in self.limits.iter_mut().map(|limits| limits.of(&item)) {
+                if limit.is_last_of_key() {
+                    self.kept_keys.truncate(KEPT_KEYS - 1);
+                    self.kept_keys.push_front(limit.clone());
+                }
                 ticket.add(limit, cost, is_common);
             }
         }
