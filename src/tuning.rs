@@ -106,7 +106,8 @@ pub(crate) const MAX_LISTED_UNREAD: usize = 1 << 24;
 
 /// How often work may be passed before it goes first.
 pub(crate) const MAX_PASSES: u32 = 64;
-/// A batch keeps so many of its newest keys, which it would otherwise make and forget for each item.
+/// A blocking batch of known length keeps so many of its newest keys until its input has ended. It
+/// would otherwise make and forget one for each item.
 pub(crate) const KEPT_KEYS: usize = 256;
 /// How long work that a limit has woken keeps its turn against work that has a worker.
 pub(crate) const TURN_TIME: Duration = micros(1000);

@@ -12,11 +12,11 @@ use crate::batch::executor::item_loop::AttemptSpec;
 use crate::batch::handle::Handle;
 use crate::batch::reader::read_all;
 use crate::batch::reporter::Reporter;
-use crate::batch::scheduler::SchedulerSpec;
 use crate::batch::shared::{BatchSpec, SharedBatch};
 use crate::batch::sink::Interest;
 use crate::batch::source::input::Input;
 use crate::batch::source::{BoxedInput, SourceSpec};
+use crate::batch::store::StoreSpec;
 use crate::batch::stream::Stream;
 use crate::limit::keys::LimitRef;
 use crate::limit::ticket::Allowance;
@@ -68,7 +68,10 @@ where
         let is_ranked = labeler.ranks.is_some() && (!is_crawl || exact.is_some());
         let frontier = labeler.ranks.take_if(|_| is_crawl);
         let order = OrderSpec { needs_whole_input: is_ranked || graph.is_some(), graph, frontier };
-        let labeler = labeler.finish(&ticket).map(|labeler| Arc::new(Mutex::new(labeler)));
+        let is_prompt =
+            exact.is_some() && !is_crawl && !ending.is_background() && !ending.streams();
+        let labeler =
+            labeler.finish(&ticket, is_prompt).map(|labeler| Arc::new(Mutex::new(labeler)));
         let attempts = AttemptSpec { hooks, crawl: is_crawl.then(|| labeler.clone()) };
         let mut input = Some(Input::new(input, labeler));
         let is_shared =
@@ -76,11 +79,11 @@ where
         let shared = share.and_then(|share| input.take_if(|_| is_shared).map(share));
         let source = SourceSpec { may_block: exact.is_none() || shared.is_none(), shared, length };
 
-        let scheduler = SchedulerSpec { source, order, window, stop_after };
+        let store = StoreSpec { source, order, window, stop_after };
         let (pool, is_nested) = (Arc::clone(&pool.shared), current::is_nested());
         let context =
             |me| Context { pool, me, ending, options, concurrency, is_nested, born: now() };
-        let spawned = spawner.batch(context, BatchSpec { job, attempts, ticket, scheduler });
+        let spawned = spawner.batch(context, BatchSpec { job, attempts, ticket, store });
         let (batch, consumer) = (Arc::clone(spawned.shared()), consumer(&spawned));
         let reporter = (!observers.is_empty()).then(|| Reporter::new(&batch, observers));
         batch.launch();

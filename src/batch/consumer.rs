@@ -51,14 +51,15 @@ impl Want {
         scheduler: &mut Scheduler<'a, X, T, E>,
         context: &Context,
     ) -> bool {
-        let ready = if scheduler.is_poisoned() { 0 } else { scheduler.sink.results.deliverable() };
+        let ready =
+            if scheduler.is_poisoned() { 0 } else { scheduler.store.sink.results.deliverable() };
         match self {
             Self::Any => ready > 0 || scheduler.executor.has_long(),
             Self::Many if ready == 0 => false,
             Self::Many => {
-                ready >= scheduler.window_size() / 4
-                    || scheduler.admission.startable(true) == 0
-                    || scheduler.start_room(context) == 0
+                ready >= scheduler.store.window_size() / 4
+                    || scheduler.store.admission.startable(true) == 0
+                    || scheduler.store.start_room(context) == 0
             }
         }
     }
@@ -74,7 +75,7 @@ pub(super) fn detach<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
         if batch.context.ending.streams() {
             state.scheduler.halt(Stop::Cancelled, true, &batch.context);
         }
-        (state.scheduler.sink.close(interest), state.code.clone())
+        (state.scheduler.store.sink.close(interest), state.code.clone())
     });
     dispose(batch, segments, interest);
 }
@@ -112,7 +113,7 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Consumer<T, E> for SharedBatc
     fn progress(&self, refresh: bool) -> Progress {
         if refresh {
             self.update(|state| {
-                (state.scheduler.set_time(now()), state.scheduler.collect_all(&self.context))
+                (state.scheduler.store.set_time(now()), state.scheduler.collect_all(&self.context))
             });
         }
         self.lock().progress()
@@ -130,14 +131,17 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Consumer<T, E> for SharedBatc
             let scheduler = &state.scheduler;
             // The marker of unread input waits for the running items, which this join must not.
             let is_marker =
-                goal.is_some_and(|goal| goal.is_met(false)) && scheduler.source.owes_marker();
-            let decision =
-                scheduler.sink.decision().or(is_marker.then(|| scheduler.source.numbered()));
+                goal.is_some_and(|goal| goal.is_met(false)) && scheduler.store.source.owes_marker();
+            let decision = scheduler
+                .store
+                .sink
+                .decision()
+                .or(is_marker.then(|| scheduler.store.source.numbered()));
             if scheduler.has_panic() {
                 return state.is_finished().then_some(None);
             }
             (decision.is_some() || state.is_finished())
-                .then(|| Some((decision, state.scheduler.sink.close(Interest::Satisfied))))
+                .then(|| Some((decision, state.scheduler.store.sink.close(Interest::Satisfied))))
         };
         let help = if goal.is_some() { Help::LastResort } else { Help::Always };
         let taken = match self.has_ended() {
@@ -170,10 +174,10 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Consumer<T, E> for SharedBatc
             let until =
                 if want == Want::Many { earliest(deadline, poll_deadline()) } else { deadline };
             let found = self.wait(&self.events.consumer, until, Help::LastResort, |state| {
-                state.scheduler.set_time(now());
+                state.scheduler.store.set_time(now());
                 let segment = state.scheduler.deliver(&self.context);
-                let has_ended =
-                    state.is_finished() || state.scheduler.sink.interest() != Interest::Waiting;
+                let has_ended = state.is_finished()
+                    || state.scheduler.store.sink.interest() != Interest::Waiting;
                 if segment.is_some() || has_ended {
                     state.waiting.consumer = None;
                     return Some(Poll::Ready(segment));
@@ -194,7 +198,7 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Consumer<T, E> for SharedBatc
     }
 
     fn unorder(&self) {
-        self.update(|state| state.scheduler.sink.results.unorder());
+        self.update(|state| state.scheduler.store.sink.results.unorder());
     }
 
     fn detach(&self, taken: Segment<T, E>, interest: Interest) {

@@ -39,7 +39,11 @@ impl<'a, X, T, E> Deferred<'a, X, T, E> {
     }
 }
 
-impl<X, T, E> Garbage<'_, X, T, E> {
+impl<'a, X, T, E> Garbage<'a, X, T, E> {
+    pub(super) fn other(value: impl Send + 'a) -> Self {
+        Self::Other(Box::new(value))
+    }
+
     /// Never unwinds.
     pub(super) fn dispose(self, scope: Option<&ScopeState>) {
         match (self, scope) {

@@ -1,9 +1,9 @@
 //! Batches. An item comes from the [`source`], waits in [`admission`], runs in a chunk of the
 //! [`executor`], and leaves its outcome in the [`sink`]; the [`window`] bounds how many are held.
 //!
-//! The [`scheduler`] moves items between those parts, and [`shared`] puts it behind a lock. The
-//! threads that take that lock are the [`worker`]s, the [`reader`], the [`reporter`] and the
-//! [`consumer`], which is a [`handle`] or a [`stream`].
+//! All of those but the executor make up the [`store`]. The [`scheduler`] moves items between the
+//! two, and [`shared`] puts it behind a lock. The threads that take that lock are the [`worker`]s, the
+//! [`reader`], the [`reporter`] and the [`consumer`], which is a [`handle`] or a [`stream`].
 
 pub(crate) mod admission;
 pub(crate) mod buffer;
@@ -16,11 +16,13 @@ pub(crate) mod item;
 mod progress;
 pub(crate) mod reader;
 pub(crate) mod reporter;
-pub(crate) mod scheduler;
+mod scheduler;
 pub(crate) mod shared;
 pub(crate) mod sink;
 pub(crate) mod source;
+pub(crate) mod store;
 pub(crate) mod stream;
 mod table;
+mod ties;
 mod window;
 mod worker;

@@ -27,7 +27,7 @@ pub(super) fn read_shared<'g, 'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
     #[cfg(all(test, not(loom)))]
     crate::scaling::note_read();
     let (time, mut state) = (now(), batch.lock());
-    state.scheduler.set_time(time);
+    state.scheduler.store.set_time(time);
     state.scheduler.end_read(result, input, &batch.context);
     state
 }
@@ -52,7 +52,7 @@ pub(crate) fn read_all<'a, I: Iterator<Item: Send + 'a>, T: Send + 'a, E: Send +
     let _edge = Dependency::on(Help::Always, || work.clone());
     let mut input = Some(input);
     let next_read = |state: &mut State<'a, I::Item, T, E>| {
-        if !state.scheduler.source.is_open() {
+        if !state.scheduler.store.source.is_open() {
             return Some(None);
         }
         // The next read may block, so a worker first runs what no other worker would.
@@ -61,8 +61,8 @@ pub(crate) fn read_all<'a, I: Iterator<Item: Send + 'a>, T: Send + 'a, E: Send +
             && !context.pool.has_free_worker()
             && state.demand(true, context) > 0;
         let is_urgent =
-            state.scheduler.is_out_of_items() && state.workers.serving < context.concurrency;
-        state.scheduler.set_time(now());
+            state.scheduler.store.is_out_of_items() && state.workers.serving < context.concurrency;
+        state.scheduler.store.set_time(now());
         let read = (!is_needed).then(|| state.scheduler.begin_read(is_urgent, context)).flatten();
         state.waiting.reader = read.is_none();
         read.map(|(read, _)| Some(read))

@@ -43,7 +43,7 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Reporter<'a, X, T, E> {
         current::with_work(&context.work(), || {
             loop {
                 let look = |state: &mut State<'a, X, T, E>| {
-                    state.scheduler.set_time(now());
+                    state.scheduler.store.set_time(now());
                     state.scheduler.interrupt_overdue(context);
                     state.scheduler.collect_all(context);
                     let (summary, stage) = (state.summary(), stage(state));
@@ -70,7 +70,7 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Reporter<'a, X, T, E> {
                     }
                 }
                 batch.wait(event, next, Help::Always, |state| {
-                    state.scheduler.is_settled().then_some(())
+                    state.scheduler.store.is_settled().then_some(())
                 });
             }
         });
@@ -79,8 +79,8 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Reporter<'a, X, T, E> {
 
 fn stage<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(state: &State<'a, X, T, E>) -> Stage {
     match &state.scheduler {
-        scheduler if !scheduler.is_settled() => Stage::Underway,
-        scheduler if scheduler.is_stopped() || scheduler.has_panic() => Stage::Stopped,
+        scheduler if !scheduler.store.is_settled() => Stage::Underway,
+        scheduler if scheduler.store.is_stopped() || scheduler.has_panic() => Stage::Stopped,
         _ => Stage::Completed,
     }
 }

@@ -20,20 +20,20 @@ use super::deferred::Deferred;
 use super::executor::item_loop::AttemptSpec;
 use super::executor::job::JobFn;
 use super::progress::ProgressClock;
-use super::scheduler::{Scheduler, SchedulerSpec};
+use super::scheduler::Scheduler;
 use super::sink::Interest;
+use super::store::{Store, StoreSpec};
+use super::ties::Ties;
 use super::{consumer, reader, worker};
 use crate::limit::ticket::Ticket;
 use crate::primitive::event::Event;
 use crate::primitive::sync::{
     Acquire, AtomicBool, Mutex, MutexGuard, Release, earliest, lock_eagerly, now,
 };
-use crate::primitive::token::{CancelGuard, CancelToken};
+use crate::primitive::token::CancelToken;
 use crate::primitive::unwind::discard;
-use crate::runtime::registry::Activity;
-use crate::runtime::scope::{Member, PassiveMember, ScopeState};
+use crate::runtime::scope::{PassiveMember, ScopeState};
 use crate::runtime::shared::Occupation;
-use crate::runtime::timers::{Action, Timer};
 use crate::runtime::wait::wait_until;
 use crate::runtime::work::{Help, Node, PoolId, Ran, Reason, Signal, Work};
 use crate::value::{Progress, Stop};
@@ -44,7 +44,7 @@ pub(crate) struct BatchSpec<'a, X, T, E> {
     pub(crate) attempts: AttemptSpec<'a, X, T, E>,
     /// Has the limits that all items need.
     pub(crate) ticket: Ticket<'static>,
-    pub(crate) scheduler: SchedulerSpec<'a, X, T, E>,
+    pub(crate) store: StoreSpec<'a, X, T, E>,
 }
 
 /// Invariant 2.
@@ -130,17 +130,6 @@ pub(super) struct Workers {
     pub(super) requested: usize,
 }
 
-/// What a batch has registered elsewhere. Closing undoes it.
-#[derive(Default)]
-struct Ties {
-    registry: Option<(usize, Activity)>,
-    scope_key: Option<usize>,
-    /// Held while the scope should wait for the batch before it ends streams and pauses.
-    member: Option<Member>,
-    timer: Option<Timer>,
-    tokens: Vec<CancelGuard>,
-}
-
 pub(super) struct State<'a, X: Send, T: Send, E: Send> {
     pub(super) scheduler: Scheduler<'a, X, T, E>,
     pub(super) code: Option<Arc<UserCode<'a, X, T, E>>>,
@@ -160,7 +149,7 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> State<'a, X, T, E> {
     /// Whether every outcome is in, the last report is out, and all is dropped that can be. An
     /// attempt that has timed out, or a read that was overtaken by a stop, is not waited for.
     pub(super) fn is_finished(&self) -> bool {
-        let Scheduler { executor, source, .. } = &self.scheduler;
+        let Scheduler { executor, store: Store { source, .. }, .. } = &self.scheduler;
         let stuck =
             executor.cut_off() + usize::from(matches!(source.current_read(), Some((_, true))));
         let only_stuck = stuck > 0 && stuck >= self.workers.serving && self.code.is_none();
@@ -174,36 +163,13 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> State<'a, X, T, E> {
 
     /// What a progress report is compared by.
     pub(super) fn summary(&self) -> (usize, usize, Option<usize>) {
-        let Scheduler { sink, executor, source, .. } = &self.scheduler;
+        let Scheduler { executor, store: Store { sink, source, .. }, .. } = &self.scheduler;
         (sink.counts().total() + sink.counts().retries, executor.running(), source.total())
     }
 
     pub(super) fn progress(&self) -> Progress {
-        let Scheduler { sink, executor, source, .. } = &self.scheduler;
+        let Scheduler { executor, store: Store { sink, source, .. }, .. } = &self.scheduler;
         self.clock.progress(sink.counts(), source.total(), executor.running(), now())
-    }
-
-    fn activity(&mut self, context: &Context) -> Activity {
-        let scheduler = &mut self.scheduler;
-        if context.ending != Ending::Stream || scheduler.is_stopped() || scheduler.is_settled() {
-            return Activity::Busy;
-        }
-        let admission = &scheduler.admission;
-        let has_items = admission.waiting() > 0 && !admission.awaits_whole_input();
-        let is_working = self.workers.serving > 0 || admission.has_retries();
-        let waits_for_consumer = |s: &mut Scheduler<'a, X, T, E>| {
-            !s.sink.results.has_nothing_to_deliver()
-                && s.start_room(context) == 0
-                && s.demand(false, context) == 0
-        };
-        if is_working
-            || (has_items && !waits_for_consumer(scheduler))
-            || scheduler.read_room(context) > 0
-        {
-            Activity::Streaming
-        } else {
-            Activity::Dormant
-        }
     }
 }
 
@@ -216,11 +182,11 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> SharedBatch<'a, X, T, E> {
         scope: Option<&Arc<ScopeState>>,
         spec: BatchSpec<'a, X, T, E>,
     ) -> Self {
-        let BatchSpec { job, attempts, ticket, scheduler } = spec;
+        let BatchSpec { job, attempts, ticket, store } = spec;
         let parts =
             Some(Parts { job, attempts, ticket: ticket.has_limits().then(|| Mutex::new(ticket)) });
         let state = State {
-            scheduler: Scheduler::new(scheduler, &context),
+            scheduler: Scheduler::new(store, &context),
             code: Some(Arc::new(UserCode {
                 parts,
                 batch: me,
@@ -248,25 +214,18 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> SharedBatch<'a, X, T, E> {
     }
 
     pub(crate) fn launch(&self) {
-        let Context { pool, ending, .. } = &self.context;
-        let (work, mut state) = (self.context.work(), self.lock());
-        let activity = state.activity(&self.context);
-        state.ties.registry = Some((pool.registry.insert(Arc::clone(&work), activity), activity));
-        if let Some(scope) =
-            self.scope.as_ref().filter(|_| ending.is_background() || ending.streams())
-        {
-            state.ties.scope_key =
-                Some(scope.add_batch(Arc::clone(&work), *ending == Ending::Stream));
-            if scope.is_cancelled() {
-                state.scheduler.halt(Stop::Cancelled, true, &self.context);
-            }
+        let (ending, mut state) = (self.context.ending, self.lock());
+        let activity = state.scheduler.activity(false, &self.context);
+        state.ties.register(activity, self.listing_scope(), &self.context);
+        if self.listing_scope().is_some_and(|scope| scope.is_cancelled()) {
+            state.scheduler.halt(Stop::Cancelled, true, &self.context);
         }
         state.scheduler.obey_options(&self.context);
         // The first worker finds items ready, and an empty batch needs no worker at all.
-        let source = &state.scheduler.source;
+        let source = &state.scheduler.store.source;
         if source.is_available()
             && !source.may_block()
-            && (*ending != Ending::Spawn || source.total() == Some(0))
+            && (ending != Ending::Spawn || source.total() == Some(0))
         {
             state = reader::read_first(self, state);
         }
@@ -275,9 +234,15 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> SharedBatch<'a, X, T, E> {
             let links = self.context.options.link(&self.context.me);
             let mut state = self.lock();
             if !state.is_closed {
-                state.ties.tokens = links;
+                state.ties.keep_tokens(links);
             }
         }
+    }
+
+    /// The batch's scope, unless the call that started the batch also waits for it.
+    fn listing_scope(&self) -> Option<&Arc<ScopeState>> {
+        let ending = self.context.ending;
+        self.scope.as_ref().filter(|_| ending.is_background() || ending.streams())
     }
 
     /// Waits until a batch that this thread has launched has closed.
@@ -323,8 +288,8 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> SharedBatch<'a, X, T, E> {
         let wants_items = state.paused_by.is_none() && state.workers.serving < context.concurrency;
         state.scheduler.refresh(wants_items, context);
         self.report_counts(state);
-        let is_settled = state.scheduler.is_settled();
-        let Deferred { garbage, wakeups } = std::mem::take(&mut state.scheduler.deferred);
+        let is_settled = state.scheduler.store.is_settled();
+        let Deferred { garbage, wakeups } = std::mem::take(&mut state.scheduler.store.deferred);
         let code = if is_settled {
             state.code.take()
         } else {
@@ -334,8 +299,8 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> SharedBatch<'a, X, T, E> {
         let reached = Milestones {
             told: state.scheduler.tells(),
             settled: is_settled,
-            decided: state.scheduler.sink.decision().is_some(),
-            owes_marker: state.scheduler.source.owes_marker(),
+            decided: state.scheduler.store.sink.decision().is_some(),
+            owes_marker: state.scheduler.store.source.owes_marker(),
             finished: state.is_finished(),
         };
         let before = std::mem::replace(&mut state.reached, reached);
@@ -362,17 +327,17 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> SharedBatch<'a, X, T, E> {
 
     fn report_counts(&self, state: &mut State<'a, X, T, E>) {
         let (State { scheduler, clock, paused_by, .. }, pool) = (state, &self.context.pool);
-        let counts = scheduler.sink.take_unreported();
+        let counts = scheduler.store.sink.take_unreported();
         if counts != Default::default() {
             pool.count(counts);
         }
         if self.context.ending != Ending::Map {
             if counts.total() > 0 {
-                clock.record(scheduler.sink.counts().total(), scheduler.now());
+                clock.record(scheduler.store.sink.counts().total(), scheduler.store.now());
             }
             clock.update(
                 paused_by.is_some() || pool.queue.is_paused(),
-                scheduler.is_settled(),
+                scheduler.store.is_settled(),
                 now,
             );
         }
@@ -381,34 +346,17 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> SharedBatch<'a, X, T, E> {
     /// Brings the registry, the scope and the timer up to date. Returns how many workers to ask for.
     fn update_ties(&self, state: &mut State<'a, X, T, E>, is_settled: bool) -> usize {
         let context = &self.context;
-        if let Some((key, before)) =
-            state.ties.registry.filter(|_| context.ending == Ending::Stream)
-        {
-            let activity = state.activity(context);
-            if activity != before {
-                state.ties.registry = Some((key, activity));
-                context.pool.registry.set_activity(key, activity);
-            }
-        }
-        if let Some(scope) = self.scope.as_ref().filter(|_| state.ties.scope_key.is_some()) {
-            let is_active =
-                !is_settled && state.paused_by.is_none() && context.ending != Ending::Stream;
-            if is_active != state.ties.member.is_some() {
-                state.paused_by.inspect(|_| scope.batch_was_paused());
-                state.ties.member = is_active.then(|| Member::of(scope));
-            }
+        if context.ending == Ending::Stream {
+            let activity = state.scheduler.activity(state.workers.serving > 0, context);
+            state.ties.set_activity(activity, context);
+        } else {
+            state.ties.set_awaited(!is_settled, state.paused_by.is_some());
         }
         let slots = context.ending == Ending::Spawn
             && !is_settled
-            && state.scheduler.sink.results.is_worth_slotting();
+            && state.scheduler.store.sink.results.is_worth_slotting();
         let due = earliest(state.scheduler.next_tick(context), slots.then_some(context.born));
-        // A tick that comes early is harmless, and cheaper than moving the timer for each chunk.
-        if let Some(due) =
-            due.filter(|&due| state.ties.timer.as_ref().is_none_or(|timer| due < timer.at()))
-        {
-            state.ties.timer =
-                Some(context.pool.timers.set(due, Action::Signal(context.signaller(Signal::Tick))));
-        }
+        due.into_iter().for_each(|due| state.ties.tick_by(due, context));
         worker::request_more(state, context)
     }
 
@@ -424,7 +372,8 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> SharedBatch<'a, X, T, E> {
         let consumer = has_milestone
             || consumer.is_some_and(|want| want.is_met(&mut state.scheduler, context));
         let reader = reader
-            && (!state.scheduler.source.is_open() || state.scheduler.is_worth_reading(context));
+            && (!state.scheduler.store.source.is_open()
+                || state.scheduler.store.is_worth_reading(context));
         let has_news = |seen| seen != state.summary() || state.scheduler.executor.has_long();
         let reporter = state.is_reporting && (has_milestone || reporter.is_some_and(has_news));
         let helpers = helpers && state.demand(true, context) > 0;
@@ -448,8 +397,7 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> SharedBatch<'a, X, T, E> {
     fn close(&self) {
         let mut state = self.lock();
         let ties = std::mem::take(&mut state.ties);
-        ties.registry.into_iter().for_each(|(key, _)| self.context.pool.unregister(key));
-        self.scope.iter().zip(ties.scope_key).for_each(|(scope, key)| scope.remove_batch(key));
+        ties.unregister(&self.context);
         state.is_closed = true;
         self.is_closed.store(true, Release);
         drop((state, ties));
@@ -467,8 +415,7 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Work for SharedBatch<'a, X, T
     }
 
     fn scope_node(&self) -> Option<&Node> {
-        let is_listed = self.context.ending.is_background() || self.context.ending.streams();
-        self.scope.as_ref().filter(|_| is_listed).map(|scope| scope.node())
+        self.listing_scope().map(|scope| scope.node())
     }
 
     fn run(&self, reason: Reason) -> Ran {
@@ -490,14 +437,20 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Work for SharedBatch<'a, X, T
                 });
             }
             Signal::Wake(index) => self.update(|State { scheduler, .. }| {
-                scheduler.admission.wake(index, context, &mut scheduler.deferred.wakeups);
+                scheduler.store.admission.wake(
+                    index,
+                    context,
+                    &mut scheduler.store.deferred.wakeups,
+                );
             }),
             Signal::Unblock(index) => self.update(|state| state.scheduler.unblock(index, context)),
             Signal::Tick => self.update(|State { scheduler, ties, .. }| {
                 scheduler.tick(context);
-                ties.timer.take_if(|timer| timer.at() <= scheduler.now());
-                if context.ending == Ending::Spawn && scheduler.sink.results.is_worth_slotting() {
-                    scheduler.sink.results.slot();
+                ties.note_tick(scheduler.store.now());
+                if context.ending == Ending::Spawn
+                    && scheduler.store.sink.results.is_worth_slotting()
+                {
+                    scheduler.store.sink.results.slot();
                 }
             }),
         }
@@ -518,8 +471,9 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Work for SharedBatch<'a, X, T
     fn queued_items(&self) -> usize {
         self.update(|State { scheduler, .. }| {
             scheduler.collect_all(&self.context);
-            let unread = scheduler.source.unread().filter(|_| scheduler.source.is_open());
-            (scheduler.admission.waiting() + scheduler.executor.unstarted())
+            let unread =
+                scheduler.store.source.unread().filter(|_| scheduler.store.source.is_open());
+            (scheduler.store.admission.waiting() + scheduler.executor.unstarted())
                 .saturating_add(unread.unwrap_or(0))
         })
     }

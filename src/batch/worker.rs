@@ -89,7 +89,7 @@ fn take_turn<'g, 'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
     let mut time = now();
     let (mut slice_start, mut is_first_step) = (time, true);
     loop {
-        state.scheduler.set_time(time);
+        state.scheduler.store.set_time(time);
         state.scheduler.obey_options(context);
         if state.paused_by.is_some() || (help.is_none() && pool.queue.is_paused()) {
             return (state, time - slice_start, false);
@@ -108,7 +108,7 @@ fn take_turn<'g, 'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
                 let completion = pool.occupied(Occupation::Job, || job.run(&mut items, chunk));
                 time = now();
                 state = batch.lock();
-                state.scheduler.set_time(time);
+                state.scheduler.store.set_time(time);
                 state.scheduler.obey_options(context);
                 state.scheduler.finish(completion, context);
                 if request.is_single {
@@ -117,7 +117,7 @@ fn take_turn<'g, 'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
             }
             Step::Read(read, input) => {
                 state = reader::read_shared(batch, state, read, input);
-                time = state.scheduler.now();
+                time = state.scheduler.store.now();
                 // A turn runs at least one chunk, so that batches start in order.
                 let is_first = std::mem::take(&mut is_first_step);
                 if is_first && !is_preempted(context, help) {

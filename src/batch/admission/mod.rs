@@ -39,6 +39,13 @@ pub(crate) struct OrderSpec<'a, X> {
     pub(crate) needs_whole_input: bool,
 }
 
+impl<X> OrderSpec<'_, X> {
+    /// Whether all items are there before the first starts, and then go in any order.
+    pub(super) fn is_scattered(&self) -> bool {
+        self.needs_whole_input && self.frontier.is_none()
+    }
+}
+
 pub(super) struct Entry<'a, X, T, E> {
     pub(super) tag: Tag<'a, T, E>,
     pub(super) item: X,
@@ -95,7 +102,7 @@ struct Counts {
 impl<'a, X, T, E> Admission<'a, X, T, E> {
     pub(super) fn new(order: OrderSpec<'a, X>) -> Self {
         let (runs, ready, exempt, blockers, places, counts, panic) = Default::default();
-        let entries = Table::new(order.needs_whole_input && order.frontier.is_none());
+        let entries = Table::new(order.is_scattered());
         Self { runs, entries, ready, exempt, blockers, order, places, counts, panic }
     }
 

@@ -57,7 +57,8 @@ pub(crate) struct Labeler<'a, X, T, E> {
     pub(crate) ranks: Option<Box<dyn Ranks<X> + 'a>>,
     /// Has the limits that all items need. It is present if each item gets details of its own.
     common: Option<Ticket<'static>>,
-    kept_keys: VecDeque<LimitRef<'a>>,
+    /// The newest keys. It is absent if the next item may be long in coming.
+    kept_keys: Option<VecDeque<LimitRef<'a>>>,
 }
 
 impl<X, T, E> Default for Labeler<'_, X, T, E> {
@@ -68,8 +69,9 @@ impl<X, T, E> Default for Labeler<'_, X, T, E> {
 }
 
 impl<'a, X, T, E> Labeler<'a, X, T, E> {
-    /// `None` if there is nothing to do for an item.
-    pub(crate) fn finish(mut self, common: &Ticket<'static>) -> Option<Self> {
+    /// `None` if there is nothing to do for an item. `is_prompt` says that items never keep it waiting.
+    pub(crate) fn finish(mut self, common: &Ticket<'static>, is_prompt: bool) -> Option<Self> {
+        self.kept_keys = is_prompt.then(VecDeque::new);
         let has_details =
             self.name.is_some() || !self.limits.is_empty() || self.checkpoint.is_some();
         self.common = (has_details || common.has_queue()).then(|| common.duplicate());
@@ -101,9 +103,9 @@ impl<'a, X, T, E> Labeler<'a, X, T, E> {
         if !checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.is_settled()) {
             ticket = common.duplicate();
             for (limit, cost, is_common) in self.limits.iter_mut().map(|limits| limits.of(&item)) {
-                if limit.is_last_of_key() {
-                    self.kept_keys.truncate(KEPT_KEYS - 1);
-                    self.kept_keys.push_front(limit.clone());
+                if let Some(kept) = self.kept_keys.as_mut().filter(|_| limit.is_last_of_key()) {
+                    kept.truncate(KEPT_KEYS - 1);
+                    kept.push_front(limit.clone());
                 }
                 ticket.add(limit, cost, is_common);
             }
