@@ -335,9 +335,11 @@ impl<'p, 'a, I: Iterator, T, E, M> Batch<'p, 'a, I, T, E, M> {
 
     /// Starts the items with the highest rank first, and equal ones in input order. Results stay in
     /// input order. The whole input is read before anything starts, whatever the window. An item
-    /// ranks at least as high as any that depends on it.
+    /// ranks at least as high as any that depends on it. A stream holds results that come early, and
+    /// once they fill its window, items start in input order.
     ///
-    /// A crawl ranks the items known so far, while it holds its lock: keep `rank` quick there.
+    /// A crawl ranks the items known so far. It calls `rank` while it holds its lock, and again for an
+    /// item that has waited for a limit, so keep `rank` quick there.
     ///
     /// ```
     /// let pool = workcrew::Pool::new(2);

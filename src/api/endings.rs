@@ -7,6 +7,7 @@ use super::batch::{Batch, Setup};
 use super::erase::{Scope, Spawned, Spawner};
 use crate::attempt::options::Settings;
 use crate::batch::admission::OrderSpec;
+use crate::batch::admission::frontier::Frontier;
 use crate::batch::context::{Context, Ending};
 use crate::batch::executor::item_loop::AttemptSpec;
 use crate::batch::handle::Handle;
@@ -66,7 +67,7 @@ where
         let length = exact.filter(|_| labeler.unique.is_empty());
         // A crawl has no whole input to wait for, but can rank all of its seeds if they are there.
         let is_ranked = labeler.ranks.is_some() && (!is_crawl || exact.is_some());
-        let frontier = labeler.ranks.take_if(|_| is_crawl);
+        let frontier = labeler.ranks.take_if(|_| is_crawl).map(Frontier::new);
         let order = OrderSpec { needs_whole_input: is_ranked || graph.is_some(), graph, frontier };
         let is_prompt =
             exact.is_some() && !is_crawl && !ending.is_background() && !ending.streams();

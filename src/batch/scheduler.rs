@@ -429,6 +429,7 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
     /// Draws the conclusions that no single event does. `wants_items` says whether a new item would
     /// get a worker.
     pub(super) fn refresh(&mut self, wants_items: bool, context: &Context) {
+        self.react(context);
         while wants_items
             && self.store.is_out_of_items()
             && self.store.take_published(true, context)
@@ -438,6 +439,7 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
             self.store.admission.waiting() > 0 && !self.store.admission.awaits_whole_input()
         }) {
             if self.store.consumer_has_nothing(context) && self.store.start_room(context) == 0 {
+                self.store.needed_after(awaited, context).for_each(|i| self.require(i, context));
                 self.require(awaited, context);
             }
         }

@@ -5,6 +5,7 @@
 //! Once the batch has stopped, nothing waits. An item that comes back or is found later is settled on
 //! the spot.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use super::admission::{Admission, Entry, OrderSpec};
@@ -15,6 +16,7 @@ use super::item::{Arrivals, Items, Tag, Tags};
 use super::sink::{Interest, Segment, Sink};
 use super::source::{Source, SourceSpec};
 use super::window::Window;
+use crate::tuning::ITEMS_PER_WORKER;
 use crate::value::{Cause, Failure, Stop};
 
 pub(crate) struct StoreSpec<'a, X, T, E> {
@@ -33,6 +35,8 @@ pub(super) struct Store<'a, X, T, E> {
     /// The latest time that anyone has told. Whoever starts or reads an item tells it first.
     now: Instant,
     stop: Option<Stop>,
+    /// Where the last answer of [`needed_after`](Self::needed_after) ended.
+    needed_until: usize,
 }
 
 impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Store<'a, X, T, E> {
@@ -47,6 +51,7 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Store<'a, X, T, E> {
             window: Window::new(window, context.concurrency, longest, context.born),
             now: context.born,
             stop: None,
+            needed_until: 0,
         }
     }
 
@@ -290,6 +295,15 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Store<'a, X, T, E> {
     }
 
     // Streams.
+
+    /// The items after `awaited` that should now start though the window is full. Results that ranks
+    /// have brought forward may fill it for long, which would leave one worker busy.
+    pub(super) fn needed_after(&mut self, awaited: usize, context: &Context) -> Range<usize> {
+        let applies = self.admission.has_ranks() && !self.window.is_fixed();
+        let ahead = if applies { ITEMS_PER_WORKER * context.concurrency } else { 0 };
+        let end = (awaited + ahead).min(self.source.numbered());
+        std::mem::replace(&mut self.needed_until, end).max(awaited + 1)..end
+    }
 
     /// The stream has delivered all that it took before.
     pub(super) fn confirm_delivery(&mut self) {

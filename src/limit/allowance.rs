@@ -1,5 +1,6 @@
 //! How much a limit lets start. There is no lock or clock here.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,8 @@ pub(crate) struct Feedback {
     pub(crate) successes: usize,
     /// The last one timed out, or failed with an error that is worth a retry.
     pub(crate) overloaded: bool,
+    /// The last one was not the first of its job or item.
+    pub(crate) is_retry: bool,
 }
 
 #[repr(C)]
@@ -162,16 +165,25 @@ impl Allowance {
             return None;
         }
         self.running += 1;
-        Some(if let Kind::Adaptive(policy) = &self.kind { policy.epoch() } else { 0 })
+        Some(if let Kind::Adaptive(policy) = &mut self.kind { policy.start() } else { 0 })
     }
 
-    /// Returns for how long nothing should start.
-    pub(super) fn release(&mut self, cost: u64, epoch: u64, news: Feedback) -> Option<Duration> {
+    /// Returns for how long nothing should start. `failing_since` is kept for the work's next attempt.
+    pub(super) fn release(
+        &mut self,
+        cost: u64,
+        number: u64,
+        news: Feedback,
+        failing_since: &Cell<u64>,
+    ) -> Option<Duration> {
         self.used -= u128::from(cost);
         self.running -= 1;
         let Kind::Adaptive(policy) = &mut self.kind else { return None };
-        policy.succeeded(epoch, news.successes);
-        let pause = news.overloaded.then(|| policy.failed(epoch)).flatten();
+        policy.succeeded(number, news.successes);
+        if news.overloaded && !news.is_retry {
+            failing_since.set(policy.next_number());
+        }
+        let pause = news.overloaded.then(|| policy.failed(number, failing_since.get())).flatten();
         self.total = policy.limit() as u64;
         pause
     }

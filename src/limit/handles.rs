@@ -47,7 +47,8 @@ impl Limit {
     /// It starts at `max`, falls when attempts time out or fail with an error that `retry_if`
     /// accepts (any error, if there is none), and rises with successes. If attempts go on failing
     /// at one, it spaces them by a growing pause until one succeeds, so an outage costs few items.
-    /// The pause grows to 30 s, so give work on a service that may never come back a deadline.
+    /// The pause grows to 30 s, so give work on a service that may never come back a deadline. Many
+    /// items in a row that always fail look like an outage, unless `retry_if` rejects their errors.
     ///
     /// ```
     /// use workcrew::{Limit, Pool};

@@ -26,6 +26,9 @@ pub(crate) fn serials(count: usize) -> u64 {
     NEXT.fetch_add(count as u64, Relaxed)
 }
 
+/// The addresses of some limits.
+pub(crate) type LimitSet = SmallVec<[usize; 1]>;
+
 /// Where a ticket's owner waits, and how it is woken.
 pub(crate) struct Owner<'o> {
     pub(crate) line: LineId,
@@ -50,8 +53,8 @@ pub(crate) struct Ticket<'a> {
     /// `Order::rank` and `Order::serial`, once the work has a place in the order.
     place: Option<(u64, u64)>,
     waiting: Option<Box<Waiting>>,
-    /// Successes that the limits have not heard of.
-    successes: usize,
+    /// What the limits have not heard yet.
+    news: Feedback,
 }
 
 /// What only a ticket that had to wait has.
@@ -71,6 +74,8 @@ struct Claim<'a> {
     is_listed: Cell<bool>,
     /// Present while the claim has its place. An adaptive limit needs the number back.
     held: Cell<Option<u64>>,
+    /// What an adaptive limit has noted at the work's first failure.
+    failing_since: Cell<u64>,
 }
 
 type Locks<'l> = SmallVec<[Locked<'l>; 3]>;
@@ -83,9 +88,11 @@ impl<'a> Ticket<'a> {
     {
         let mut ticket = Ticket::default();
         ticket.priority = self.priority;
-        self.claims
-            .iter()
-            .for_each(|claim| ticket.add(claim.limit.clone(), claim.cost, claim.is_common));
+        ticket.is_adaptive = self.is_adaptive;
+        ticket.claims.extend(self.claims.iter().map(|claim| Claim {
+            failing_since: claim.failing_since.clone(),
+            ..Claim::new(claim.limit.clone(), claim.cost, claim.is_common)
+        }));
         ticket
     }
 
@@ -99,16 +106,27 @@ impl<'a> Ticket<'a> {
         let address = |limit: &LimitRef<'_>| Arc::as_ptr(limit.shared());
         match self.claims.binary_search_by_key(&address(&limit), |claim| address(&claim.limit)) {
             Ok(index) => self.claims[index].cost = self.claims[index].cost.max(cost),
-            Err(index) => {
-                let (is_listed, held) = Default::default();
-                self.claims.insert(index, Claim { limit, cost, is_common, is_listed, held });
-            }
+            Err(index) => self.claims.insert(index, Claim::new(limit, cost, is_common)),
         }
     }
 
     /// Says that other items of the owner can start without these limits.
     pub(crate) fn make_individual(&mut self) {
         self.claims.iter_mut().for_each(|claim| claim.is_common = false);
+    }
+
+    /// The limits that not all items of the owner need.
+    pub(crate) fn individual_limits(&self) -> LimitSet {
+        let individual = self.claims.iter().filter(|claim| !claim.is_common);
+        individual.map(|claim| Arc::as_ptr(claim.limit.shared()).addr()).collect()
+    }
+
+    /// Trades places in line with a ticket for the same limits. The one that gets a place must try
+    /// to start next: until then the limits would wake the other's owner.
+    pub(crate) fn swap_places(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.place, &mut other.place);
+        std::mem::swap(&mut self.waiting, &mut other.waiting);
+        self.claims.iter().zip(&other.claims).for_each(|(a, b)| a.is_listed.swap(&b.is_listed));
     }
 
     pub(crate) fn has_limits(&self) -> bool {
@@ -287,23 +305,25 @@ impl<'a> Ticket<'a> {
         self.claims.iter().all(is_kept)
     }
 
-    /// Counts a success for the next [`release`](Self::release).
-    pub(crate) fn note_success(&mut self) {
-        self.successes += 1;
+    /// Notes for the next [`release`](Self::release) how the work's `attempt`, counted from one, ended.
+    pub(crate) fn note_attempt(&mut self, attempt: u32, succeeded: bool, overloaded: bool) {
+        let successes = self.news.successes + usize::from(succeeded);
+        self.news = Feedback { successes, overloaded, is_retry: attempt > 1 };
     }
 
     /// Gives back the limits that an attempt took. Work that `will_retry` keeps its queues.
-    pub(crate) fn release(&mut self, overloaded: bool, will_retry: bool, wakeups: &mut Wakeups) {
-        let feedback = Feedback { successes: std::mem::take(&mut self.successes), overloaded };
+    pub(crate) fn release(&mut self, will_retry: bool, wakeups: &mut Wakeups) {
+        let news = std::mem::take(&mut self.news);
         let listing = self.waiting.take().and_then(|waiting| waiting.listing);
         for claim in self.claims.iter().filter(|c| c.held.get().is_some() || c.is_listed.get()) {
             let mut locked = claim.limit.shared().lock();
             claim.unlist(&mut locked, listing);
-            let epoch =
+            let number =
                 claim.held.get().filter(|_| !(will_retry && locked.state.allowance.is_queue()));
-            if let Some(epoch) = epoch {
+            if let Some(number) = number {
                 claim.held.set(None);
-                let pause = locked.state.allowance.release(claim.cost, epoch, feedback);
+                let pause =
+                    locked.state.allowance.release(claim.cost, number, news, &claim.failing_since);
                 pause.into_iter().for_each(|pause| locked.hold_for(pause, wakeups));
             }
             locked.commit(wakeups);
@@ -311,7 +331,12 @@ impl<'a> Ticket<'a> {
     }
 }
 
-impl Claim<'_> {
+impl<'a> Claim<'a> {
+    fn new(limit: LimitRef<'a>, cost: u64, is_common: bool) -> Self {
+        let (is_listed, held) = Default::default();
+        Self { limit, cost, is_common, is_listed, held, failing_since: Cell::new(u64::MAX) }
+    }
+
     fn list(&self, locked: &mut Locked<'_>, order: Order, status: Status, owner: &Owner<'_>) {
         let (wake, timers) = ((owner.wake)(), Arc::clone(owner.timers));
         locked.state.waiters.insert(
@@ -331,6 +356,6 @@ impl Claim<'_> {
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        self.release(false, false, &mut Wakeups::default());
+        self.release(false, &mut Wakeups::default());
     }
 }

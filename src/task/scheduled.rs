@@ -261,10 +261,12 @@ impl<'a, F: Send, T: Send, E: Send> ScheduledJob<'a, F, T, E> {
         let (mut wakeups, mut guard) = (Wakeups::default(), self.state.lock());
         let state = guard.as_mut().expect("a running job is ended only by its worker");
         let older_error = state.last_error.update(error);
-        if matches!(verdict, Verdict::Success(_)) {
-            state.ticket.note_success();
-        }
-        state.ticket.release(overloaded, matches!(verdict, Verdict::Retry(..)), &mut wakeups);
+        state.ticket.note_attempt(
+            state.attempts,
+            matches!(verdict, Verdict::Success(_)),
+            overloaded,
+        );
+        state.ticket.release(matches!(verdict, Verdict::Retry(..)), &mut wakeups);
         let (job, at) = match (verdict, next_run) {
             (Verdict::Retry(job, at), _) => (job, at),
             (Verdict::Success(_), Some(job)) => (job, state.advance_schedule()),

@@ -130,3 +130,21 @@ fn an_outage_of_a_second_costs_a_few_items() {
     };
     thread::scope(|threads| Way::each().for_each(|way| drop(threads.spawn(move || run(way)))));
 }
+
+#[test]
+fn the_retries_of_a_bad_item_among_good_work_are_not_taken_for_an_outage() {
+    let _watch = watch();
+    let pool = Pool::new(2);
+    for way in Way::each() {
+        let limit = Limit::adaptive(4);
+        // Spaced by growing pauses, these attempts would take an hour.
+        let options = options().limit(&limit).retry(at_once(300));
+        let outcomes = way.run(&pool, 1, &options, move |_, ctx| {
+            if ctx.attempt() == 2 {
+                ctx.pool().job(|_| ()).limit(&limit).submit().join().unwrap();
+            }
+            Err::<(), _>("not found")
+        });
+        assert_eq!(attempts(&outcomes[0]), 300);
+    }
+}

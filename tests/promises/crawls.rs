@@ -232,6 +232,47 @@ fn ranks_order_the_items_that_are_known_so_far() {
 }
 
 #[test]
+fn ranks_order_the_items_that_wait_for_a_limit() {
+    let _watch = watch();
+    let (pool, other) = (Pool::new(4), Pool::new(1));
+    for ending in Ending::each() {
+        let (log, limit) = (Log::new(), Limit::new(1));
+        let holder = fill(&other, &limit, 1);
+        // Each of a chain of items finds one that has to wait. The last lets them start.
+        let crawl = pool.try_crawl([100], move |n, found, _| {
+            std::thread::sleep(MS / 4); // Idle workers try the items that are known.
+            match n {
+                ..100 => log.push(n),
+                120 => holder.open(),
+                _ => found.extend([n * 7 % 20, n + 1]),
+            }
+            ok(())
+        });
+        let crawl = crawl.limit_with(move |&n| if n < 100 { limit.clone() } else { Limit::new(1) });
+        assert_eq!(ending.run(&pool, crawl.priority_by(|&n| n).window(100)).len(), 41);
+        assert!(log.get().into_iter().eq((0..20).rev()), "{:?}", log.get());
+    }
+}
+
+#[test]
+fn a_ranked_crawl_under_limits_for_each_key_loses_no_item() {
+    let _watch = watch();
+    for workers in [1, 2, 8] {
+        let pool = Pool::new(workers);
+        for (ending, window) in Ending::each().flat_map(|e| [1, 5, 1000].map(|n| (e, n))) {
+            let crawl = pool.try_crawl([0], |n, found, ctx| {
+                std::thread::yield_now();
+                if n % 7 == 0 { fails_once(n, ctx) } else { Ok(n) }?;
+                tree(400)(n, found, ctx)
+            });
+            let crawl = crawl.limit_by(1, |n| n % 3).limit_by(2, |n| n % 2).limit(&Limit::new(2));
+            let crawl = crawl.retry(at_once(2)).priority_by(|n| n * 37 % 101).window(window);
+            assert_eq!(sorted(values(ending.run(&pool, crawl))), upto(400));
+        }
+    }
+}
+
+#[test]
 fn limits_apply_to_found_items() {
     let _watch = watch();
     let pool = Pool::new(6);

@@ -148,3 +148,20 @@ fn a_stall_reads_a_bounded_number_of_items_however_small_they_are() {
         assert!(held <= 1 << 18, "{held} held");
     });
 }
+
+#[test]
+fn ranked_results_that_fill_the_window_leave_no_worker_idle() {
+    in_own_processes(Ending::each_streaming(), |ending| {
+        let (pool, running) = (Pool::new(4), Count::new());
+        // The first items start last, when the others have long taken all that the window allows.
+        let batch = pool.batch(0..600, move |n, _| {
+            if n < 4 {
+                running.meet(4);
+            }
+            vec![1_u8; 1 << 20]
+        });
+        let delivered = Count::new();
+        ending.consume(&pool, batch.priority_by(|&n| n), |_, _| _ = delivered.bump());
+        assert_eq!(delivered.get(), 600);
+    });
+}

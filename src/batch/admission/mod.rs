@@ -1,40 +1,40 @@
 //! The items of a batch that wait, and which of them starts next.
 //!
 //! Waiting is a state here, never a sleeping worker. Items that nothing has held up stay in runs, in
-//! input order. Any other item is an [`Entry`] of its own: it is blocked by its dependencies or by an
-//! input that is not yet ranked, parked until a limit or a timer wakes it, or ready.
+//! input order. Any other item is an [`Entry`] of its own: it is blocked by its dependencies or its
+//! rank, parked until a limit or a timer wakes it, or ready.
 //!
 //! # Invariants
 //!
 //! 1. The first item of a chunk takes its limits here, under the batch's lock, so items take them in
 //!    order. Only here is an item parked, so no wake-up can come before its entry.
-//! 2. A ready entry has a key in `ready` or `exempt`, or is in `frontier`. Keys may be stale.
+//! 2. A ready entry has a key in `ready` or `exempt`. Keys may be stale.
 
+pub(crate) mod frontier;
 pub(crate) mod graph;
 mod ready;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Instant;
 
+use frontier::Frontier;
 use graph::Graph;
 use ready::ReadyQueue;
 
 use super::buffer::Slots;
 use super::context::Context;
 use super::item::{Details, Items, Tag, Tags};
-use super::source::ranks::Ranks;
 use super::table::Table;
 use crate::limit::shared::Wakeups;
 use crate::limit::ticket::{Ticket, serials};
-use crate::primitive::unwind::catch;
 use crate::tuning::MAX_PARKED_AT_ONCE;
 use crate::value::Panic;
 
 /// What orders a batch's starts, other than the input.
 pub(crate) struct OrderSpec<'a, X> {
     pub(crate) graph: Option<Graph>,
-    /// The ranks of a crawl, which has to keep sorting.
-    pub(crate) frontier: Option<Box<dyn Ranks<X> + 'a>>,
+    /// For a crawl with ranks, which has to keep sorting.
+    pub(crate) frontier: Option<Frontier<'a, X>>,
     /// Whether nothing starts before the input has ended.
     pub(crate) needs_whole_input: bool,
 }
@@ -84,8 +84,6 @@ pub(super) struct Admission<'a, X, T, E> {
     /// Each item's place among the ranks, and where the places begin in the limits' order.
     places: (Vec<usize>, u64),
     counts: Counts,
-    /// A panic in the ranks of a crawl.
-    panic: Option<Panic>,
 }
 
 /// Items, by where they are.
@@ -95,15 +93,14 @@ struct Counts {
     entries: usize,
     /// By whether they are exempt.
     ready: [usize; 2],
-    in_frontier: usize,
     retries: usize,
 }
 
 impl<'a, X, T, E> Admission<'a, X, T, E> {
     pub(super) fn new(order: OrderSpec<'a, X>) -> Self {
-        let (runs, ready, exempt, blockers, places, counts, panic) = Default::default();
+        let (runs, ready, exempt, blockers, places, counts) = Default::default();
         let entries = Table::new(order.is_scattered());
-        Self { runs, entries, ready, exempt, blockers, order, places, counts, panic }
+        Self { runs, entries, ready, exempt, blockers, order, places, counts }
     }
 
     pub(super) fn waiting(&self) -> usize {
@@ -124,6 +121,10 @@ impl<'a, X, T, E> Admission<'a, X, T, E> {
         self.order.needs_whole_input || self.order.frontier.is_some()
     }
 
+    pub(super) fn has_ranks(&self) -> bool {
+        !self.places.0.is_empty() || self.order.frontier.is_some()
+    }
+
     /// Whether a limit holds back all items alike.
     pub(super) fn is_blocked(&self) -> bool {
         !self.blockers.is_empty()
@@ -131,12 +132,13 @@ impl<'a, X, T, E> Admission<'a, X, T, E> {
 
     /// How many items are worth a try, if the window has room or does not.
     pub(super) fn startable(&self, has_room: bool) -> usize {
-        let Counts { in_runs, ready: [ready, exempt], in_frontier, .. } = self.counts;
+        let Counts { in_runs, ready: [ready, exempt], .. } = self.counts;
         if !has_room || self.order.needs_whole_input {
             return exempt;
         }
         let in_runs = self.next_in_runs().map_or(0, |_| in_runs);
-        exempt + ready + in_runs + if self.is_blocked() { 0 } else { in_frontier }
+        let frontier = self.order.frontier.as_ref().filter(|_| !self.is_blocked());
+        exempt + ready + in_runs + frontier.map_or(0, Frontier::startable)
     }
 
     fn next_in_runs(&self) -> Option<usize> {
@@ -164,11 +166,7 @@ impl<'a, X, T, E> Admission<'a, X, T, E> {
 
     /// Takes in a new item of a batch that [`reorders`](Self::reorders).
     pub(super) fn add_entry(&mut self, entry: Entry<'a, X, T, E>) {
-        if let Some(frontier) = &mut self.order.frontier {
-            self.counts.in_frontier += 1;
-            let pushed = catch(|| frontier.push(entry.tag.index, &entry.item));
-            self.panic = self.panic.take().or(pushed.err());
-        }
+        self.order.frontier.iter_mut().for_each(|frontier| frontier.push(&entry));
         self.insert(entry);
     }
 
@@ -278,7 +276,6 @@ impl<'a, X, T, E> Admission<'a, X, T, E> {
                 (State::Blocked, Some(graph)) => needed.extend(graph.needs_of(index)),
                 (state, _) => {
                     self.counts.ready[0] -= usize::from(state == State::Ready);
-                    self.counts.in_frontier -= usize::from(state == State::Blocked);
                     self.make_ready(index, context);
                 }
             }
@@ -329,17 +326,6 @@ impl<'a, X, T, E> Admission<'a, X, T, E> {
         self.remove(index)
     }
 
-    /// Makes the highest item of a crawl's frontier ready.
-    fn advance_frontier(&mut self, context: &Context) -> Option<()> {
-        let frontier = self.order.frontier.as_mut().filter(|_| self.blockers.is_empty())?;
-        let index = catch(|| frontier.pop()).map_err(|panic| self.panic = Some(panic)).ok()??;
-        if self.entries.get_mut(index).is_some_and(|entry| entry.state == State::Blocked) {
-            self.counts.in_frontier -= 1;
-            self.make_ready(index, context);
-        }
-        Some(())
-    }
-
     /// The items of the next chunk: at most `most`, or one that is exempt. The first has taken its
     /// limits, with `common` if it has no ticket of its own. Items that cannot start are parked.
     pub(super) fn take(
@@ -377,14 +363,17 @@ impl<'a, X, T, E> Admission<'a, X, T, E> {
                 }
                 self.separate_next(context);
             } else if let Some(mut entry) = self.pop(is_exempt) {
+                if let Some(frontier) = self.order.frontier.as_mut().filter(|_| !is_exempt) {
+                    entry = frontier.promote(entry, &mut self.entries);
+                }
                 if entry.tag.details.is_none() && !try_common(common, wakeups) {
                     entry.tag.details = Some(Details::with_limits_of(common));
                 }
                 if let Some(entry) = self.start_or_park(entry, context, wakeups) {
                     return Some(self.gather(entry, most, context));
                 }
-            } else {
-                self.advance_frontier(context)?;
+            } else if let Some(index) = self.order.frontier.as_mut()?.pop(&mut self.entries) {
+                self.make_ready(index, context);
             }
         }
         None
@@ -400,7 +389,12 @@ impl<'a, X, T, E> Admission<'a, X, T, E> {
         let start = |t: &mut Ticket<'a>| {
             context.as_owner(index, is_exempt, |o| t.try_start(o, true, wakeups))
         };
-        let Some(Err(refusal)) = entry.tag.with_ticket(start) else { return Some(entry) };
+        let frontier = self.order.frontier.as_mut().filter(|_| entry.tag.attempts == 0);
+        let Some(Err(refusal)) = entry.tag.with_ticket(start) else {
+            frontier.into_iter().for_each(|f| f.note_start(&entry, &mut self.entries));
+            return Some(entry);
+        };
+        frontier.into_iter().for_each(|frontier| frontier.note_refusal(&entry));
         if refusal.is_common {
             self.blockers.insert(index);
         }
@@ -461,11 +455,11 @@ impl<'a, X, T, E> Admission<'a, X, T, E> {
     }
 
     pub(super) fn take_panic(&mut self) -> Option<Panic> {
-        self.panic.take()
+        self.order.frontier.as_mut()?.take_panic()
     }
 
     /// The ranks of a crawl, once they are of no more use.
-    pub(super) fn take_frontier(&mut self) -> Option<Box<dyn Ranks<X> + 'a>> {
+    pub(super) fn take_frontier(&mut self) -> Option<Frontier<'a, X>> {
         self.order.frontier.take()
     }
 

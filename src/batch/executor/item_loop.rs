@@ -138,7 +138,7 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
             }
         };
         let runner = runner.stop();
-        self.ticket.release(false, false, &mut Wakeups::default());
+        self.ticket.release(false, &mut Wakeups::default());
         self.spent.clear();
         Completion { key, runner, exit }
     }
@@ -241,7 +241,7 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
             context.as_owner(tag.index, false, start).is_ok()
         };
         if let Some(details) = &tag.details {
-            self.ticket.release(false, false, &mut Wakeups::default());
+            self.ticket.release(false, &mut Wakeups::default());
             let mut needs = std::mem::take(&mut *details.needs.lock());
             if offset > 0 && needs.ticket.has_limits() && !try_start(&mut needs.ticket) {
                 *details.needs.lock() = needs;
@@ -249,7 +249,7 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
             }
             self.needs = Some(needs);
         } else if offset > 0 && !self.ticket.renew() {
-            self.ticket.release(false, false, &mut Wakeups::default());
+            self.ticket.release(false, &mut Wakeups::default());
             if !try_start(&mut self.ticket) {
                 return false;
             }
@@ -294,12 +294,10 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
         let is_cut_off = self.context.options.timing.is_limited()
             && runner.data().attempt.swap(BETWEEN_ATTEMPTS, AcqRel) == CUT_OFF;
         let succeeded = matches!(verdict, Verdict::Success(_));
-        if succeeded {
-            ticket.note_success();
-        }
+        ticket.note_attempt(tag.attempts + 1, succeeded, overloaded);
         if has_own_ticket || !succeeded {
             let keeps_queues = has_own_ticket && matches!(verdict, Verdict::Retry(..));
-            ticket.release(overloaded, keeps_queues, &mut Wakeups::default());
+            ticket.release(keeps_queues, &mut Wakeups::default());
         }
         if is_cut_off || !succeeded {
             discard_each(self.found.drain(..));

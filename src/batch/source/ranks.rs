@@ -1,7 +1,7 @@
 //! The ranks of `priority_by`, with their type hidden. Every method runs user code.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use crate::primitive::unwind::{discard, discard_each};
 
@@ -13,21 +13,22 @@ pub(crate) trait Ranks<X>: Send {
     /// For each item noted, the number of different ranks above its own.
     fn sort(&mut self) -> Vec<usize>;
 
-    fn push(&mut self, index: usize, item: &X);
+    /// Any number names a heap.
+    fn push(&mut self, heap: usize, index: usize, item: &X);
 
-    /// The index of the highest item that was pushed, and of equal ones the first.
-    fn pop(&mut self) -> Option<usize>;
+    /// The index of the highest item in a heap, and of equal ones the first.
+    fn pop(&mut self, heap: usize) -> Option<usize>;
 }
 
 pub(crate) struct RankList<F, K> {
     rank: F,
     noted: Vec<(K, usize)>,
-    pushed: BinaryHeap<(K, Reverse<usize>)>,
+    heaps: BTreeMap<usize, BinaryHeap<(K, Reverse<usize>)>>,
 }
 
 impl<F, K: Ord> RankList<F, K> {
     pub(crate) fn new(rank: F) -> Self {
-        Self { rank, noted: Vec::new(), pushed: BinaryHeap::new() }
+        Self { rank, noted: Vec::new(), heaps: BTreeMap::new() }
     }
 }
 
@@ -46,12 +47,15 @@ impl<X, F: Fn(&X) -> K + Send, K: Ord + Send> Ranks<X> for RankList<F, K> {
         places
     }
 
-    fn push(&mut self, index: usize, item: &X) {
-        self.pushed.push(((self.rank)(item), Reverse(index)));
+    fn push(&mut self, heap: usize, index: usize, item: &X) {
+        self.heaps.entry(heap).or_default().push(((self.rank)(item), Reverse(index)));
     }
 
-    fn pop(&mut self) -> Option<usize> {
-        let (rank, Reverse(index)) = self.pushed.pop()?;
+    fn pop(&mut self, heap: usize) -> Option<usize> {
+        let Some((rank, Reverse(index))) = self.heaps.get_mut(&heap)?.pop() else {
+            self.heaps.remove(&heap);
+            return None;
+        };
         discard(rank);
         Some(index)
     }
@@ -60,6 +64,6 @@ impl<X, F: Fn(&X) -> K + Send, K: Ord + Send> Ranks<X> for RankList<F, K> {
 impl<F, K> Drop for RankList<F, K> {
     fn drop(&mut self) {
         discard_each(self.noted.drain(..));
-        discard_each(self.pushed.drain());
+        discard_each(std::mem::take(&mut self.heaps).into_values().flatten());
     }
 }

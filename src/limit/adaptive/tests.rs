@@ -42,11 +42,11 @@ fn servers() -> impl Iterator<Item = Server> {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Call {
     end: u64,
-    /// Orders the calls that end together.
-    number: usize,
+    number: u64,
     served: bool,
     attempt: u32,
-    epoch: u64,
+    /// As [`Adaptive::failed`] takes it, for a retry.
+    since: Option<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -66,12 +66,13 @@ fn simulate(server: &Server, duration: u64) -> Report {
     let mut policy = Adaptive::new(MAX);
     let mut report = Report { lowest_limit: MAX, ..Report::default() };
     let mut calls = BinaryHeap::<Reverse<Call>>::new();
-    let mut retries = BinaryHeap::<Reverse<(u64, u32)>>::new();
-    let (mut now, mut held_until, mut serving, mut number) = (0, 0, 0, 0);
+    let mut retries = BinaryHeap::<Reverse<(u64, u32, Option<u64>)>>::new();
+    let (mut now, mut held_until, mut serving) = (0, 0, 0);
     while now < duration {
         while now >= held_until && calls.len() < policy.limit() {
-            let retry_due = retries.peek().is_some_and(|&Reverse((due, _))| due <= now);
-            let attempt = if retry_due { retries.pop().unwrap().0.1 } else { 1 };
+            let retry_due = retries.peek().is_some_and(|&Reverse((due, ..))| due <= now);
+            let (_, attempt, since) =
+                if retry_due { retries.pop().unwrap().0 } else { (0, 1, None) };
             let Server { latency, .. } = *server;
             let latency = if server.uneven { latency / 2 + rng.u64(..=latency) } else { latency };
             let served = serving < server.capacity
@@ -79,8 +80,7 @@ fn simulate(server: &Server, duration: u64) -> Report {
                 && !server.outage.contains(&now);
             let end = now + if !served && server.instant_refusals { 10 } else { latency };
             serving += usize::from(served);
-            number += 1;
-            calls.push(Reverse(Call { end, number, served, attempt, epoch: policy.epoch() }));
+            calls.push(Reverse(Call { end, number: policy.start(), served, attempt, since }));
         }
         if now < held_until && calls.peek().is_none_or(|call| call.0.end > held_until) {
             now = held_until;
@@ -94,11 +94,12 @@ fn simulate(server: &Server, duration: u64) -> Report {
         if call.served {
             serving -= 1;
             report.served += 1;
-            policy.succeeded(call.epoch, 1);
+            policy.succeeded(call.number, 1);
             continue;
         }
         report.refused += 1;
-        if let Some(pause) = policy.failed(call.epoch) {
+        let since = call.since.unwrap_or(policy.next_number());
+        if let Some(pause) = policy.failed(call.number, since) {
             held_until = held_until.max(now + pause.as_micros() as u64);
         }
         report.lowest_limit = report.lowest_limit.min(policy.limit());
@@ -106,7 +107,11 @@ fn simulate(server: &Server, duration: u64) -> Report {
             report.lost += 1;
         } else {
             let backoff = (50 * MS) << call.attempt;
-            retries.push(Reverse((now + rng.u64(backoff / 2..=backoff), call.attempt + 1)));
+            retries.push(Reverse((
+                now + rng.u64(backoff / 2..=backoff),
+                call.attempt + 1,
+                Some(since),
+            )));
         }
     }
     report
@@ -143,26 +148,55 @@ fn an_outage_wastes_few_calls_and_full_speed_soon_returns() {
 }
 
 fn fail(policy: &mut Adaptive) -> Option<Duration> {
-    policy.failed(policy.epoch())
+    let number = policy.start();
+    policy.failed(number, policy.next_number())
+}
+
+fn succeed(policy: &mut Adaptive, attempts: usize) {
+    let number = policy.start();
+    policy.succeeded(number, attempts);
 }
 
 #[test]
-fn pauses_at_one_double_up_to_the_longest_until_a_success() {
+fn pauses_at_one_grow_up_to_the_longest_until_a_success() {
     let mut policy = Adaptive::new(2);
     assert_eq!([(); 2].map(|()| fail(&mut policy)), [None; 2]);
-    assert_eq!([(); 3].map(|()| fail(&mut policy)), [1, 2, 4].map(|n| Some(n * FIRST_PAUSE)));
-    assert_eq!((0..100).filter_map(|_| fail(&mut policy)).max(), Some(LONGEST_PAUSE));
-    policy.succeeded(policy.epoch(), 1);
+    assert_eq!([(); 3].map(|()| fail(&mut policy)), [1, 4, 9].map(|n| Some(n * FIRST_PAUSE)));
+    assert_eq!((0..100_000).filter_map(|_| fail(&mut policy)).max(), Some(LONGEST_PAUSE));
+    succeed(&mut policy, 1);
     assert_eq!(policy.limit(), 2);
     assert_eq!([(); 3].map(|()| fail(&mut policy)), [None, None, Some(FIRST_PAUSE)]);
 }
 
 #[test]
+fn an_item_earns_no_pause_once_a_later_attempt_has_succeeded() {
+    let mut policy = Adaptive::new(1);
+    fail(&mut policy);
+    let since = policy.next_number();
+    let retry = |policy: &mut Adaptive| {
+        let number = policy.start();
+        policy.failed(number, since)
+    };
+    assert_eq!(retry(&mut policy), Some(FIRST_PAUSE));
+    succeed(&mut policy, 1);
+    assert!((0..100).all(|_| retry(&mut policy).is_none()));
+    assert_eq!([(); 2].map(|()| fail(&mut policy)), [None, Some(FIRST_PAUSE)]);
+}
+
+#[test]
+fn a_few_bad_items_in_a_row_cost_little_time_and_a_long_outage_few_calls() {
+    let mut policy = Adaptive::new(8);
+    let mut pauses = std::iter::repeat_with(|| fail(&mut policy).unwrap_or_default());
+    assert!(pauses.by_ref().take(25).sum::<Duration>() < Duration::from_secs(1));
+    assert!(pauses.take(175).sum::<Duration>() > Duration::from_secs(15 * 60));
+}
+
+#[test]
 fn attempts_that_ran_together_halve_the_limit_once() {
     let mut policy = Adaptive::new(1000);
-    let epoch = policy.epoch();
-    assert!((0..999).all(|_| policy.failed(epoch).is_none()));
-    policy.succeeded(epoch, 1);
+    let numbers = [(); 1000].map(|()| policy.start());
+    assert!(numbers[1..].iter().all(|&number| policy.failed(number, 1000).is_none()));
+    policy.succeeded(numbers[0], 1);
     assert_eq!(policy.limit(), (1001 - FAILURES_PER_HALVING) / 2);
 }
 
@@ -171,10 +205,10 @@ fn each_success_after_an_outage_adds_one_until_a_failure() {
     let mut policy = Adaptive::new(MAX);
     assert!((0..FAILURES_PER_HALVING + 2).all(|_| fail(&mut policy).is_none()));
     let lowest = policy.limit();
-    policy.succeeded(policy.epoch(), 5);
+    succeed(&mut policy, 5);
     assert_eq!(policy.limit(), lowest + 5);
     fail(&mut policy);
-    policy.succeeded(policy.epoch(), 5);
+    succeed(&mut policy, 5);
     assert_eq!(policy.limit(), lowest + 4);
 }
 
@@ -184,12 +218,12 @@ fn a_lowered_limit_stays_under_a_new_maximum_and_rises_to_it() {
     policy.set_max(8);
     assert_eq!(policy.limit(), 8);
     fail(&mut policy);
-    policy.succeeded(policy.epoch(), 1);
+    succeed(&mut policy, 1);
     policy.set_max(10);
     assert_eq!(policy.limit(), 7);
-    policy.succeeded(policy.epoch(), 2 * SUCCESSES_PER_STEP - 1);
+    succeed(&mut policy, 2 * SUCCESSES_PER_STEP - 1);
     assert_eq!(policy.limit(), 9);
     policy.set_max(3);
-    policy.succeeded(policy.epoch(), 1000);
+    succeed(&mut policy, 1000);
     assert_eq!(policy.limit(), 3);
 }

@@ -185,10 +185,8 @@ impl World {
     fn end(&mut self, job: usize, backoff: Option<Duration>) {
         self.ledger.end((0, job), backoff.is_some());
         self.jobs[job].status = self.with_ticket(job, |ticket, owner| {
-            if backoff.is_none() {
-                ticket.note_success();
-            }
-            ticket.release(backoff.is_some(), backoff.is_some(), &mut Wakeups::default());
+            ticket.note_attempt(1, backoff.is_none(), backoff.is_some());
+            ticket.release(backoff.is_some(), &mut Wakeups::default());
             match backoff {
                 None => Status::Ended,
                 Some(delay) if ticket.wait_until(now() + delay, owner) => Status::BackingOff,
