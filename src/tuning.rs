@@ -36,6 +36,8 @@ pub(crate) const CAPACITY_CHECK_STRIDE: u64 = 64;
 pub(crate) const MAX_COMPARED_BATCHES: usize = 64;
 /// How many forks a worker keeps stealable, however short its joins are.
 pub(crate) const MIN_FORKS: usize = 2;
+/// How many it keeps while they are long. Each takes some stack.
+pub(crate) const MAX_FORKS: usize = 1024;
 
 // Chunks.
 

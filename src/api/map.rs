@@ -4,11 +4,10 @@ use std::convert::Infallible;
 
 use super::batch::Batch;
 use super::markers::Plain;
-use super::short_map::short_map;
+use super::short_map::{FirstFailure, short_map};
 use crate::attempt::context::JobContext;
 use crate::batch::context::Ending;
 use crate::batch::executor::job::{JobFn, Stateful, Stateless, WorkerStates};
-use crate::primitive::sync::{AtomicBool, Relaxed};
 use crate::runtime::pool::Pool;
 use crate::tuning::SHORT_MAP;
 use crate::value::{Cause, Failure, Panic};
@@ -64,11 +63,8 @@ impl Pool {
         let Some(worker) = self.shared.id().worker().filter(|_| is_short) else {
             return run_to_end(self, items, stateless(&job)).map_err(raise_or_return);
         };
-        let as_batch = |rest, has_failed: &AtomicBool| {
-            let job = |item| match has_failed.load(Relaxed) {
-                true => Err(None),
-                false => job(item).map_err(Some),
-            };
+        let as_batch = |rest, first: &FirstFailure| {
+            let job = |item| first.run(|| job(item));
             run_to_end(self, rest, stateless(&job)).map_err(Result::transpose)
         };
         let result = short_map(self, worker, items, &job, as_batch);

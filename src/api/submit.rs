@@ -100,7 +100,7 @@ fn wait_when_full(pool: &Arc<Shared>, priority: Priority, options: Option<&Optio
 
 /// A submit that waits for a place, as part of the wait-for graph. A worker that waits for it, as
 /// through a job of another pool, lets it in: that worker cannot make room meanwhile. The
-/// submit in turn depends on the pool's foreign waits.
+/// submit in turn depends on the pool's foreign waits, if all of its workers are in one.
 struct BlockedSubmit {
     pool: Arc<Shared>,
     priority: Priority,
@@ -127,19 +127,17 @@ impl Work for BlockedSubmit {
     }
 
     fn for_each_dependency(&self, visit: &mut dyn FnMut(&Arc<dyn Work>, Help)) {
-        // A worker of the pool itself ends this wait, and has no need to look beyond it.
-        if self.pool.id().worker().is_none() {
-            self.pool.foreign_waits.for_each(|work, help| {
-                if !self.is_released.load(Acquire) {
-                    visit(work, help);
-                }
-            });
+        // While any of the pool's workers is in no such wait, the place can come without help.
+        let waits = self.pool.foreign_waits.list();
+        if waits.len() == self.pool.workers && !self.is_released.load(Acquire) {
+            waits.iter().for_each(|(work, help)| visit(work, *help));
         }
     }
 
     fn run(&self, _: Reason) -> Ran {
-        // While another worker is free, the queue still moves, and back-pressure can hold.
-        if self.pool.has_free_worker() { Ran::Deferred } else { self.release() }
+        // While another worker is free, the queue still moves, and back-pressure can hold. This
+        // worker's own sleep would notify the node, so it polls.
+        if self.pool.has_free_worker() { Ran::Deferred } else { self.release().max(Ran::Deferred) }
     }
 
     fn has_ended(&self) -> bool {

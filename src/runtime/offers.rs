@@ -12,7 +12,7 @@ use super::work::Work;
 use crate::primitive::sync::{
     Acquire, AtomicBool, AtomicUsize, Mutex, Relaxed, Release, SeqCst, fence,
 };
-use crate::tuning::{MIN_FORKS, SLICE, STEAL_TIME};
+use crate::tuning::{MAX_FORKS, MIN_FORKS, SLICE, STEAL_TIME};
 
 pub(crate) struct Offers {
     lists: Box<[CachePadded<List>]>,
@@ -47,9 +47,8 @@ impl Offers {
         offers
     }
 
-    /// Enough for every other worker, and one to spare.
     fn most_forks(&self) -> usize {
-        if self.lists.len() == 1 { 0 } else { self.lists.len() }
+        if self.lists.len() == 1 { 0 } else { MAX_FORKS }
     }
 
     /// Forgets how long the worker's joins have taken.
@@ -60,7 +59,7 @@ impl Offers {
         }
     }
 
-    /// Whether a further `join` should offer nothing. The oldest forks are the largest anyway.
+    /// Whether a further `join` should offer nothing, as those this deep have proved short.
     #[inline]
     pub(crate) fn has_enough(&self, worker: usize) -> bool {
         let List { len, enough, .. } = &*self.lists[worker];

@@ -4,9 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::foreign_waits::WholePool;
 use super::registry::Closed;
 use super::shared::Shared;
 use super::work::Signal;
+use super::work::Work;
 use crate::primitive::sync::{after, thread};
 use crate::value::Stats;
 
@@ -121,7 +123,7 @@ impl Pool {
             !self.shared.id().depends_on_this_thread(),
             "`wait_idle` was called from the pool's own worker or callback, and would wait for itself"
         );
-        self.shared.registry.wait_idle(after(limit))
+        self.shared.registry.wait_idle(self.all_work(), after(limit))
     }
 
     /// Counts the pool's jobs. It does not block; [`wait_idle`](Self::wait_idle) has an example.
@@ -143,6 +145,10 @@ impl Pool {
         self.shut_down(after(limit))
     }
 
+    fn all_work(&self) -> Arc<dyn Work> {
+        Arc::new(WholePool(self.shared.id(), Arc::clone(&self.shared.foreign_waits)))
+    }
+
     fn shut_down(&mut self, deadline: Option<Instant>) -> bool {
         let Some(threads) = self.threads.take() else { return true };
         self.shared.close();
@@ -154,7 +160,7 @@ impl Pool {
             }
             return false;
         }
-        let closed = self.shared.registry.wait_closed(deadline);
+        let closed = self.shared.registry.wait_closed(self.all_work(), deadline);
         match closed {
             // The threads contain every panic.
             Closed::Fully => threads.into_iter().for_each(|thread| _ = thread.join()),

@@ -19,7 +19,10 @@ use slab::Slab;
 
 use super::capacity::Capacity;
 use super::counter::Counters;
-use super::work::Work;
+use super::current;
+use super::wait::wait_until;
+use super::work::{Help, Work};
+use crate::primitive::event::Event;
 use crate::primitive::remove_entry;
 use crate::primitive::sync::{
     AtomicUsize, Condvar, Mutex, MutexGuard, Relaxed, SeqCst, fence, is_past, sleep,
@@ -53,6 +56,8 @@ struct State {
     counts: [usize; 3],
     threads: usize,
     closing: bool,
+    /// For watchers that are inside other work, and so have to help while they wait.
+    nested_watchers: Option<Arc<Event>>,
 }
 
 /// Whether the last work of a closing pool has ended. Then the receiver must end the threads.
@@ -110,7 +115,7 @@ impl Registry {
     fn count_down(&self, state: &mut State, activity: Activity) {
         state.counts[activity as usize] -= 1;
         if state.counts[activity as usize] == 0 {
-            self.changed.notify_all();
+            self.notify(state);
         }
     }
 
@@ -130,7 +135,7 @@ impl Registry {
             return Drained(false);
         }
         let state = self.state.lock();
-        self.changed.notify_all();
+        self.notify(&state);
         Drained(self.is_drained(&state))
     }
 
@@ -139,8 +144,9 @@ impl Registry {
     }
 
     pub(super) fn thread_ended(&self) {
-        self.state.lock().threads -= 1;
-        self.changed.notify_all();
+        let mut state = self.state.lock();
+        state.threads -= 1;
+        self.notify(&state);
     }
 
     pub(super) fn waiting_jobs(&self) -> usize {
@@ -166,17 +172,41 @@ impl Registry {
         state
     }
 
-    /// Returns whether the pool was idle by `deadline`.
-    pub(super) fn wait_idle(&self, deadline: Option<Instant>) -> bool {
-        let mut state = self.watch();
+    fn notify(&self, state: &State) {
+        self.changed.notify_all();
+        state.nested_watchers.iter().for_each(|event| event.notify());
+    }
+
+    /// Returns whether the state `is_ready` by `deadline`. `pool` stands for all of the work.
+    fn wait(
+        &self,
+        mut state: MutexGuard<'_, State>,
+        pool: Arc<dyn Work>,
+        deadline: Option<Instant>,
+        mut is_ready: impl FnMut(&State) -> bool,
+    ) -> bool {
+        if current::is_nested() {
+            let event = Arc::clone(state.nested_watchers.get_or_insert_default());
+            drop(state);
+            let poll = || is_ready(&self.state.lock()).then_some(());
+            return wait_until(|| pool, &event, deadline, Help::Always, poll).is_some();
+        }
         loop {
-            let idle = state.counts[Activity::Streaming as usize] == 0 && !self.is_busy(&state);
-            if idle || is_past(deadline) {
-                self.watchers.fetch_sub(1, Relaxed);
-                return idle;
+            let is_ready = is_ready(&state);
+            if is_ready || is_past(deadline) {
+                return is_ready;
             }
             sleep(&self.changed, &mut state, deadline);
         }
+    }
+
+    /// Returns whether the pool was idle by `deadline`.
+    pub(super) fn wait_idle(&self, pool: Arc<dyn Work>, deadline: Option<Instant>) -> bool {
+        let is_idle =
+            |state: &State| state.counts[Activity::Streaming as usize] == 0 && !self.is_busy(state);
+        let was_idle = self.wait(self.watch(), pool, deadline, is_idle);
+        self.watchers.fetch_sub(1, Relaxed);
+        was_idle
     }
 
     /// From now on the threads end as soon as no work is left.
@@ -191,22 +221,17 @@ impl Registry {
     }
 
     /// Waits for the work that a closing pool owes.
-    pub(super) fn wait_closed(&self, deadline: Option<Instant>) -> Closed {
-        let mut state = self.state.lock();
-        loop {
-            let at_deadline = if self.is_busy(&state) {
-                Closed::TimedOut
-            } else if !state.work.is_empty() {
-                return Closed::InBackground;
-            } else if state.threads == 0 {
-                return Closed::Fully;
-            } else {
-                Closed::InBackground
+    pub(super) fn wait_closed(&self, pool: Arc<dyn Work>, deadline: Option<Instant>) -> Closed {
+        let mut closed = Closed::TimedOut;
+        self.wait(self.state.lock(), pool, deadline, |state| {
+            let (is_busy, has_streams) = (self.is_busy(state), !state.work.is_empty());
+            closed = match (is_busy, has_streams, state.threads) {
+                (true, ..) => Closed::TimedOut,
+                (_, false, 0) => Closed::Fully,
+                _ => Closed::InBackground,
             };
-            if is_past(deadline) {
-                return at_deadline;
-            }
-            sleep(&self.changed, &mut state, deadline);
-        }
+            !is_busy && (has_streams || state.threads == 0)
+        });
+        closed
     }
 }

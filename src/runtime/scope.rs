@@ -39,6 +39,8 @@ pub(crate) struct ScopeState {
 #[derive(Default)]
 struct State {
     ready_jobs: VecDeque<Arc<dyn Work>>,
+    /// Whether a waiter has found no job there since one was last put back.
+    was_found_empty: bool,
     /// Background batches, each with its edge. They may be paused or be streams when the scope ends.
     batches: Slab<(Arc<dyn Work>, Option<usize>)>,
     /// Whether a batch has come or been paused since the wait last looked at them.
@@ -222,12 +224,21 @@ impl Work for ScopeState {
     fn run(&self, reason: Reason) -> Ran {
         let reason = Reason::ScopeAwaited(reason.help().unwrap_or(Help::Always));
         loop {
-            let Some(job) = self.state.lock().ready_jobs.pop_front() else { return Ran::Nothing };
+            let mut state = self.state.lock();
+            let Some(job) = state.ready_jobs.pop_front() else {
+                state.was_found_empty = true;
+                return Ran::Nothing;
+            };
+            drop(state);
             match wait::run(&job, reason) {
                 Ran::Nothing => {}
                 Ran::Deferred => {
-                    // Others may have found the list empty, but this waiter comes back.
-                    self.state.lock().ready_jobs.push_front(job);
+                    let mut state = self.state.lock();
+                    state.ready_jobs.push_front(job);
+                    // This waiter listens too, and must not wake itself each time.
+                    if std::mem::take(&mut state.was_found_empty) {
+                        self.node.changed.notify();
+                    }
                     return Ran::Deferred;
                 }
                 ran => return ran,

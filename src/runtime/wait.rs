@@ -11,7 +11,7 @@
 //! nothing to run there and read the node's edges. A node is notified when either changes. So
 //! nothing that the worker could run appears without waking it.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
@@ -82,13 +82,15 @@ pub(crate) fn wait_until<R>(
             event.unlisten(&parker.waker);
             return found;
         }
-        match helper.map_or(Ran::Nothing, |(pool, work)| search(pool, work, help, &parker.waker)) {
+        let searched = helper.map(|(pool, work)| search(pool, work, help, &parker.waker));
+        let (ran, is_foreign) = searched.unwrap_or((Ran::Nothing, false));
+        match ran {
             Ran::Something(_) => {}
             // Nobody announces that the idle worker has taken other work instead.
             Ran::Deferred => parker.spin_and_park(wakeups, earliest(deadline, poll_deadline())),
             Ran::Nothing => {
                 let sleep = || parker.spin_and_park(wakeups, deadline);
-                let foreign = helper.filter(|(pool, work)| work.pool_id() != *pool);
+                let foreign = helper.filter(|_| is_foreign);
                 match foreign.and_then(|(_, work)| Some((work, current::foreign_waits()?))) {
                     Some((work, waits)) => waits.during((work, help), (&parker, wakeups), sleep),
                     None => sleep(),
@@ -98,12 +100,15 @@ pub(crate) fn wait_until<R>(
     }
 }
 
-/// Runs the nearest work of `pool` that `root` depends on, or else listens to all of it.
-fn search(pool: PoolId, root: &Arc<dyn Work>, help: Help, waker: &Waker) -> Ran {
+/// Runs the nearest work of `pool` that `root` depends on, or else listens to all of it. Also says
+/// whether it has met work of another pool.
+fn search(pool: PoolId, root: &Arc<dyn Work>, help: Help, waker: &Waker) -> (Ran, bool) {
     let (mut next, mut frontier) = (Some((Arc::clone(root), help)), VecDeque::new());
-    let (mut seen, mut best) = (HashSet::new(), Ran::Nothing);
+    // What has been seen is kept alive, so that no new work can get its address.
+    let (mut seen, mut best, mut is_foreign) = (HashMap::new(), Ran::Nothing, false);
     while let Some((work, help)) = next {
         work.node().changed.listen(waker);
+        is_foreign |= work.pool_id() != pool;
         best = best.max(run_if_own(pool, &work, help));
         if best > Ran::Deferred {
             break;
@@ -111,13 +116,13 @@ fn search(pool: PoolId, root: &Arc<dyn Work>, help: Help, waker: &Waker) -> Ran 
         let help = if work.is_timed() { Help::LastResort } else { help };
         work.for_each_dependency(&mut |to, own| {
             let help = help.max(own);
-            if seen.insert((address(&**to), help == Help::Always)) {
+            if seen.insert((address(&**to), help == Help::Always), Arc::clone(to)).is_none() {
                 frontier.push_back((Arc::clone(to), help));
             }
         });
         next = frontier.pop_front();
     }
-    best
+    (best, is_foreign)
 }
 
 fn run_if_own(pool: PoolId, work: &Arc<dyn Work>, help: Help) -> Ran {

@@ -169,3 +169,16 @@ fn failures_convert_to_the_usual_error_types() {
     assert_eq!(io::Error::from(slow.submit().join().unwrap_err()).kind(), io::ErrorKind::TimedOut);
     assert_ne!(io::Error::from(Cancelled).kind(), io::ErrorKind::Interrupted);
 }
+
+#[test]
+fn a_short_map_in_a_job_gives_the_failure_that_came_first() {
+    let _watch = watch();
+    let pool = Pool::new(2);
+    let running = Count::new();
+    let fail = |n| {
+        running.meet(2);
+        until(|| n == 1 || pool.stats().failed == 1);
+        Err::<(), _>(n)
+    };
+    assert_eq!(in_job(&pool, || pool.try_map(0..2, fail)), Err(1));
+}

@@ -84,6 +84,24 @@ fn a_shallow_recursion_reaches_every_worker() {
 }
 
 #[test]
+fn a_chain_of_slow_closures_reaches_every_worker_on_whichever_side_it_recurses() {
+    fn chain(pool: &Pool, depth: usize, goes_first: bool, running: Count) {
+        let rest = || _ = (depth > 1).then(|| chain(pool, depth - 1, goes_first, running));
+        // Those at the top end, so that a few forks on offer are not enough.
+        let leaf = || if depth <= 4 { running.meet(4) } else { thread::sleep(MS / 4) };
+        if goes_first {
+            pool.join(rest, leaf)
+        } else {
+            pool.join(leaf, rest)
+        };
+    }
+    let _watch = watch();
+    for goes_first in [true, false] {
+        chain(&Pool::new(4), 100, goes_first, Count::new());
+    }
+}
+
+#[test]
 fn a_deep_recursion_finishes_with_every_worker_in_one_and_a_full_queue() {
     let _watch = watch();
     for workers in [1, 2, 8] {

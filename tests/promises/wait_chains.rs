@@ -205,19 +205,64 @@ fn a_submit_that_blocks_on_a_waiters_pool_leads_nobody_to_unrelated_work() {
 #[test]
 fn a_worker_that_is_blocked_on_another_pools_queue_runs_what_that_pool_calls_back() {
     let _watch = watch();
-    let (first, second) = (Arc::new(Pool::new(1)), pool_with_queue(2, 2));
-    let (listener, ran) = (Gate::new(), Count::new());
-    second.execute(move || listener.pass());
-    listener.await_arrivals(1);
-    in_job(&first, || {
-        for submitted in 0..200 {
-            assert!(submitted - ran.get() <= 3, "back-pressure holds");
-            let first = Arc::clone(&first);
-            second.execute(move || _ = in_job(&first, || ran.bump()));
-        }
+    for is_in_sink in [false, true] {
+        let (first, second) = (Arc::new(Pool::new(1)), pool_with_queue(2, 2));
+        let ran = Count::new();
+        in_job(&first, || {
+            for submitted in 0..200 {
+                assert!(submitted - ran.get() <= 5, "back-pressure holds");
+                let first = Arc::clone(&first);
+                let call_back = move || _ = in_job(&first, || ran.bump());
+                let job = second.job(move |ctx| match is_in_sink {
+                    true => Ending::Sink.consume(
+                        ctx.pool(),
+                        ctx.pool().batch([0], |_, _| ()),
+                        |_, _| call_back(),
+                    ),
+                    false => call_back(),
+                });
+                drop(job.submit());
+            }
+        });
+        ran.reach(200);
+    }
+}
+
+#[test]
+fn a_worker_that_is_blocked_on_a_queue_that_moves_runs_nothing() {
+    let _watch = watch();
+    let (first, second) = (Arc::new(Pool::new(1)), Arc::new(pool_with_queue(2, 1)));
+    let (asked, called_back) = (Count::new(), Count::new());
+    let ran_inside = in_job(&first, || {
+        let first = Arc::clone(&first);
+        second.execute(move || {
+            let task = first.submit(move || called_back.bump());
+            asked.bump();
+            task.join().unwrap();
+        });
+        asked.reach(1);
+        (0..20).for_each(|_| second.execute(|| std::thread::sleep(MS)));
+        called_back.get()
     });
-    listener.open();
-    ran.reach(200);
+    assert_eq!(ran_inside, 0);
+    called_back.reach(1);
+}
+
+#[test]
+fn a_wait_for_a_whole_pool_runs_what_that_pool_calls_back() {
+    let _watch = watch();
+    let waits: [fn(Pool); 3] =
+        [drop, |inner| inner.wait_idle(), |inner| assert!(inner.shutdown_timeout(HOUR))];
+    for (workers, wait) in [1, 4].into_iter().flat_map(|workers| waits.map(|wait| (workers, wait)))
+    {
+        let (outer, ran) = (Arc::new(Pool::new(workers)), Count::new());
+        on_every_worker(&outer, || {
+            let (inner, outer) = (Pool::new(1), Arc::clone(&outer));
+            inner.execute(move || outer.for_each(0..3, |_| _ = ran.bump()));
+            wait(inner);
+        });
+        assert_eq!(ran.get(), 3 * workers);
+    }
 }
 
 #[test]
