@@ -91,6 +91,7 @@ impl SharedLimit {
         self.renewal.load(Acquire) == QUEUE
     }
 
+    #[inline]
     pub(super) fn is_renewable_at(&self, level: u8) -> bool {
         self.renewal.load(Acquire) <= level
     }

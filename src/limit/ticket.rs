@@ -306,6 +306,7 @@ impl<'a> Ticket<'a> {
     }
 
     /// Notes for the next [`release`](Self::release) how the work's `attempt`, counted from one, ended.
+    #[inline]
     pub(crate) fn note_attempt(&mut self, attempt: u32, succeeded: bool, overloaded: bool) {
         let successes = self.news.successes + usize::from(succeeded);
         self.news = Feedback { successes, overloaded, is_retry: attempt > 1 };

@@ -52,7 +52,7 @@ fn interrupt_during(run: fn(&mut ItemRunner, &mut Vec<usize>)) {
 
 /// Runs items until `stop_at`, which is left without an output.
 fn drive(runner: &mut ItemRunner, started: &mut Vec<usize>, stop_at: Option<usize>) -> bool {
-    let step = |_, item| {
+    let step = |_, item, _: &()| {
         started.push(item);
         if stop_at == Some(item) { Err(()) } else { Ok(item) }
     };

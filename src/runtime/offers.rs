@@ -66,13 +66,15 @@ impl Offers {
         len.load(Relaxed) >= enough.load(Relaxed)
     }
 
-    /// A `join` that made an offer has taken this `time`. After one that was too short to share, the
-    /// worker makes none that deep; after a long one, it goes one deeper.
+    /// A `join` that made an offer has taken this `time`. After a short one the worker makes none that
+    /// deep, beyond one for each worker, or beyond a few if it was too short to share. After a long
+    /// one it goes one deeper.
     pub(crate) fn note_join(&self, worker: usize, time: Duration) {
         let List { len, enough, .. } = &*self.lists[worker];
+        let fewest = if time < STEAL_TIME { MIN_FORKS } else { self.lists.len() };
         let wanted = match enough.load(Relaxed) {
-            before if time < STEAL_TIME => before.min(len.load(Relaxed).max(MIN_FORKS)),
-            before => before + usize::from(time >= SLICE),
+            before if time < SLICE => before.min(len.load(Relaxed).max(fewest)),
+            before => before + 1,
         };
         enough.store(wanted.min(self.most_forks()), Relaxed);
     }

@@ -210,7 +210,7 @@ fn a_worker_that_is_blocked_on_another_pools_queue_runs_what_that_pool_calls_bac
         let ran = Count::new();
         in_job(&first, || {
             for submitted in 0..200 {
-                assert!(submitted - ran.get() <= 5, "back-pressure holds");
+                assert!(submitted - ran.get() <= 4, "back-pressure holds");
                 let first = Arc::clone(&first);
                 let call_back = move || _ = in_job(&first, || ran.bump());
                 let job = second.job(move |ctx| match is_in_sink {

@@ -165,7 +165,7 @@ impl<X, T, E, D> Runner<X, T, E, D> {
         self.owned == offset
     }
 
-    /// Calls `step` with each item and its offset, up to `end`, until the chunk is interrupted or
+    /// Calls `step` with each item, its offset and the data, up to `end`, until the chunk is interrupted or
     /// `pauses` holds after an item. If `step` gives an `Err` or unwinds, that item has no output,
     /// and the chunk can go on only after [`put`](Self::put). `UNFENCED` only saves a test.
     #[inline(always)]
@@ -173,7 +173,7 @@ impl<X, T, E, D> Runner<X, T, E, D> {
         &mut self,
         end: usize,
         pauses: impl Fn() -> bool,
-        mut step: impl FnMut(usize, X) -> Result<T, B>,
+        mut step: impl FnMut(usize, X, &D) -> Result<T, B>,
     ) -> Result<(), B> {
         assert!(!self.in_item && (self.is_unfenced() || !UNFENCED));
         if !self.has_next() {
@@ -181,7 +181,7 @@ impl<X, T, E, D> Runner<X, T, E, D> {
         }
         self.in_item = true;
         let (mut offset, is_fenced) = (self.offset(), !UNFENCED && !self.is_unfenced());
-        let Chunk { done, interrupted, inputs, slots, .. } = &*self.chunk;
+        let Chunk { done, interrupted, inputs, slots, data, .. } = &*self.chunk;
         let (from, end) = (inputs.as_ptr(), end.min(inputs.len()));
         let to = match slots {
             Slots::Values(slots) => Ok(slots.as_ptr()),
@@ -191,7 +191,7 @@ impl<X, T, E, D> Runner<X, T, E, D> {
             inputs.check_access(offset..offset + 1);
             // SAFETY: `offset` is in bounds and is the count, and there is no interrupt, so this
             // input is ours (invariant 1). `in_item` keeps it from being read again.
-            let value = step(offset, unsafe { from.add(offset).read() })?;
+            let value = step(offset, unsafe { from.add(offset).read() }, data)?;
             slots.check_access(offset);
             // SAFETY: the slot is in bounds, and ours until the count passes it (invariant 2).
             unsafe {

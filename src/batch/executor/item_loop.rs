@@ -1,8 +1,10 @@
 //! The loop over the items of a chunk. It runs outside the batch's lock.
 //!
 //! An item with no options costs a few loads and stores. Everything else is behind two tests: one
-//! before an item ([`ItemLoop::check`]) and one after it ([`ItemLoop::conclude`]).
+//! before an item ([`ItemLoop::check`]) and one after it ([`ItemLoop::conclude`]). A success needs
+//! neither while all items have the same options, and none of those needs the time.
 
+use std::cell::Cell;
 use std::mem::needs_drop;
 use std::time::Instant;
 
@@ -67,8 +69,9 @@ struct ChunkState<'a, T, E> {
     tags: Tags<'a, T, E>,
     start: Instant,
     watched: Option<Goal>,
-    /// Whether each item has to go through both tests.
     has_options: bool,
+    /// Whether each item has to go through both tests.
+    tests_each: bool,
     /// An item's index, less its offset.
     base: usize,
     /// The queue as it was at the last check.
@@ -155,16 +158,20 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
             let (queue, ChunkState { base, status, next_check, has_options, .. }) =
                 (self.queue, &self.chunk);
             let (base, status, has_options) = (*base, *status, !QUICK && *has_options);
+            let is_check_due = Cell::new(false);
             let result = runner.drive::<QUICK, _>(
                 *next_check,
-                || queue.has_changed(status),
-                |offset, item| {
+                || queue.has_changed(status) || is_check_due.get(),
+                |offset, item, data| {
                     if CONTEXT {
                         self.ctx.move_to(base.wrapping_add(offset));
                     }
                     let item = if has_options { self.prepare(item)? } else { item };
                     match job(item, &mut self.found, &self.ctx) {
-                        Ok(value) if !has_options && (!CONTEXT || self.ctx.is_untouched()) => {
+                        returned if CONTEXT && !self.ctx.is_untouched() => Err(returned),
+                        Ok(value) if !has_options => Ok(value),
+                        Ok(value) if self.try_succeed(data) => {
+                            is_check_due.set(self.ctx.is_cancelled() || !self.ticket.renew());
                             Ok(value)
                         }
                         returned => Err(returned),
@@ -180,13 +187,14 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
 
     fn begin_chunk(&mut self, mut chunk: ChunkState<'a, T, E>) {
         let options = &self.context.options;
-        chunk.has_options = !chunk.tags.is_plain()
+        chunk.tests_each = !chunk.tags.is_plain()
+            || options.timing.is_limited()
+            || chunk.watched.is_some_and(|goal| goal.is_met(true));
+        chunk.has_options = chunk.tests_each
             || self.spec.hooks.clone.is_some()
             || self.spec.crawl.is_some()
             || self.ticket.has_limits()
-            || !options.tokens.is_empty()
-            || options.timing.is_limited()
-            || chunk.watched.is_some_and(|goal| goal.is_met(true));
+            || !options.tokens.is_empty();
         chunk.clock_stride = self.longest_stride(chunk.status);
         chunk.next_clock = chunk.clock_stride;
         self.ctx.begin(1, chunk.start);
@@ -224,7 +232,7 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
             return false;
         }
         chunk.next_check =
-            if chunk.has_options || is_preempted { offset + 1 } else { chunk.next_clock };
+            if chunk.tests_each || is_preempted { offset + 1 } else { chunk.next_clock };
         !chunk.has_options || self.begin_attempt(offset, now, data)
     }
 
@@ -263,7 +271,7 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
     }
 
     /// Keeps a copy of `item` for a retry, or gives what the journal has in place of the job.
-    #[inline(never)]
+    #[inline]
     fn prepare(&mut self, item: X) -> Result<X, Result<T, E>> {
         let checkpoint = self.needs.as_mut().and_then(|needs| needs.checkpoint.as_mut());
         if let Some(checkpoint) = checkpoint.filter(|checkpoint| checkpoint.is_settled()) {
@@ -272,6 +280,21 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
         }
         self.spare = verdict::spare(&self.spec.hooks, &self.ctx, &item);
         Ok(item)
+    }
+
+    /// Ends the current attempt as a success, unless it has to be concluded.
+    #[inline]
+    fn try_succeed(&mut self, data: &ChunkData<'a, X, T, E>) -> bool {
+        let needs_labels = !self.found.is_empty() && matches!(self.spec.crawl, Some(Some(_)));
+        if self.chunk.tests_each || needs_labels {
+            return false;
+        }
+        discard(self.spare.take());
+        self.ticket.note_attempt(1, true, false);
+        if !self.found.is_empty() {
+            data.found.lock().0.append(&mut self.found);
+        }
+        true
     }
 
     /// Ends the current attempt, and returns why the chunk ends with it, if it does.
@@ -378,12 +401,13 @@ impl<'w, 'a, X: 'a, T, E> ItemLoop<'w, 'a, X, T, E> {
 
 impl<'a, T, E> ChunkState<'a, T, E> {
     fn new(tags: Tags<'a, T, E>, start: Instant, watched: Option<Goal>, status: Status) -> Self {
-        let (base, has_options) = (tags.first.unwrap_or(0), false);
+        let (base, has_options, tests_each) = (tags.first.unwrap_or(0), false, false);
         Self {
             tags,
             start,
             watched,
             has_options,
+            tests_each,
             base,
             status,
             next_check: 0,

@@ -152,13 +152,17 @@ impl<'a, I: Iterator<Item: 'a>, T, E> Input<'a, I, T, E> {
         while runner.has_next() && is_current(runner.offset()) {
             let Some(labeler) = &self.labeler else {
                 let end = runner.offset() + Self::LONGEST_STRIDE;
-                match runner.drive::<false, _>(end, || false, |_, ()| self.items.next().ok_or(())) {
+                match runner.drive::<false, _>(
+                    end,
+                    || false,
+                    |_, (), _| self.items.next().ok_or(()),
+                ) {
                     Ok(()) => continue,
                     Err(()) => return true,
                 }
             };
             // The details have to be there before their item is, so each item is put by hand.
-            _ = runner.drive::<false, _>(0, || true, |_, ()| Err(()));
+            _ = runner.drive::<false, _>(0, || true, |_, (), _| Err(()));
             let mut duplicates = 0;
             let item = loop {
                 let Some(item) = self.items.next() else { return true };
