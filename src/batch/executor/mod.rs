@@ -79,6 +79,8 @@ pub(super) struct Executor<'a, X, T, E> {
     chunks: Slab<Running<'a, X, T, E>>,
     /// The keys of the long chunks, oldest first.
     long: VecDeque<usize>,
+    /// The items with which those began.
+    in_long: usize,
     cut_off: usize,
     /// How many items take about [`CHUNK_TIME`].
     chunk_len: usize,
@@ -87,7 +89,14 @@ pub(super) struct Executor<'a, X, T, E> {
 
 impl<'a, X, T, E> Executor<'a, X, T, E> {
     pub(super) fn new(longest: usize) -> Self {
-        Self { chunks: Slab::new(), long: VecDeque::new(), cut_off: 0, chunk_len: 1, longest }
+        Self {
+            chunks: Slab::new(),
+            long: VecDeque::new(),
+            in_long: 0,
+            cut_off: 0,
+            chunk_len: 1,
+            longest,
+        }
     }
 
     pub(super) fn longest(&self) -> usize {
@@ -98,10 +107,11 @@ impl<'a, X, T, E> Executor<'a, X, T, E> {
         self.chunk_len
     }
 
-    /// The length of the next chunk. What is `left` is shared among the `workers` that have no long
-    /// chunk, though not in parts that take less time than the lock.
+    /// The length of the next chunk. What is `left` and what the long chunks had is shared among the
+    /// `workers`, though not in parts that take less time than the lock.
     pub(super) fn next_len(&self, left: usize, workers: usize) -> usize {
-        let share = left.div_ceil(workers.saturating_sub(self.long.len()).max(1));
+        let share = left.saturating_add(self.in_long).div_ceil(workers.max(1));
+        let share = share.min(left.div_ceil(workers.saturating_sub(self.long.len()).max(1)));
         share.max(self.chunk_len / CHUNK_GROWTH).clamp(1, self.chunk_len)
     }
 
@@ -162,7 +172,10 @@ impl<'a, X, T, E> Executor<'a, X, T, E> {
             len,
             is_cut_off: false,
         });
-        self.long.extend((len > 1).then_some(key));
+        if len > 1 {
+            self.long.push_back(key);
+            self.in_long += len;
+        }
         Assignment { key, runner, tags, start, watched }
     }
 
@@ -175,7 +188,10 @@ impl<'a, X, T, E> Executor<'a, X, T, E> {
     }
 
     fn unlist(&mut self, key: usize) -> bool {
-        self.long.iter().position(|&long| long == key).and_then(|at| self.long.remove(at)).is_some()
+        let Some(position) = self.long.iter().position(|&long| long == key) else { return false };
+        self.long.remove(position);
+        self.in_long -= self.chunks[key].len;
+        true
     }
 
     /// Leaves a chunk nothing but its current item. Its worker comes back to the lock after that.
