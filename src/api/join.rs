@@ -16,9 +16,9 @@ impl Pool {
     /// Runs both closures on workers, at the same time if a worker is free, and returns both
     /// results. It blocks until then, so they may borrow anything.
     ///
-    /// It is made for recursion: at a depth where calls have proved too short to share, they run the
-    /// closures one after the other, and cost a few nanoseconds. So neither closure may wait for
-    /// the other.
+    /// It is made for recursion: at a depth where calls have proved too short to share, or of some
+    /// hundreds, they run the closures one after the other, and cost a few nanoseconds. So neither
+    /// closure may wait for the other.
     ///
     /// ```
     /// fn sum(pool: &workcrew::Pool, numbers: &[u64]) -> u64 {
@@ -58,6 +58,7 @@ impl Pool {
         a: impl FnOnce() -> A,
         b: impl FnOnce() -> B + Send,
     ) -> (A, B) {
+        let Some(_depth) = self.shared.queue.offers.descend(worker) else { return (a(), b()) };
         let start = now();
         let results = fork_on_worker(self, worker, a, b);
         self.shared.queue.offers.note_join(worker, now() - start);

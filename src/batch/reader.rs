@@ -58,8 +58,8 @@ pub(crate) fn read_all<'a, I: Iterator<Item: Send + 'a>, T: Send + 'a, E: Send +
         // The next read may block, so a worker first runs what no other worker would.
         let is_needed = context.pool.id().worker().is_some()
             && state.workers.serving == 0
-            && !context.pool.has_free_worker()
-            && state.demand(true, context) > 0;
+            && state.demand(true, context) > 0
+            && !context.pool.has_free_worker();
         let is_urgent =
             state.scheduler.store.is_out_of_items() && state.workers.serving < context.concurrency;
         state.scheduler.store.set_time(now());

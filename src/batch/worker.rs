@@ -41,11 +41,12 @@ pub(super) fn serve<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a>(
     let help = reason.help().map(|help| if batch.is_timed() { Help::LastResort } else { help });
     let mut was_requested = reason == Reason::Queued;
     loop {
+        let defers = help == Some(Help::LastResort) && pool.has_free_worker();
         let mut state = batch.lock();
         state.workers.requested -= usize::from(was_requested);
         let has_work = state.demand(help.is_some(), context) > 0;
         let code = state.code.as_ref().filter(|_| has_work);
-        if code.is_none() || (help == Some(Help::LastResort) && pool.has_free_worker()) {
+        if code.is_none() || defers {
             let ran = if code.is_some() { Ran::Deferred } else { Ran::Nothing };
             state.waiting.helpers |= help.is_some() && ran == Ran::Nothing;
             batch.commit(state);

@@ -26,6 +26,8 @@ struct List {
     len: AtomicUsize,
     /// The length from which `join` adds nothing. Only the worker itself uses it.
     enough: AtomicUsize,
+    /// The joins on the worker's stack that have made an offer. Only the worker itself uses it.
+    depth: AtomicUsize,
     /// Oldest first, each with the number by which it is withdrawn.
     entries: Mutex<VecDeque<(usize, Arc<dyn Work>)>>,
 }
@@ -36,6 +38,15 @@ impl List {
         let result = change(&mut entries);
         self.len.store(entries.len(), Relaxed);
         result
+    }
+}
+
+/// Counts a join on its worker's stack, until it is dropped.
+pub(crate) struct Depth<'o>(&'o AtomicUsize);
+
+impl Drop for Depth<'_> {
+    fn drop(&mut self) {
+        self.0.store(self.0.load(Relaxed) - 1, Relaxed);
     }
 }
 
@@ -64,6 +75,14 @@ impl Offers {
     pub(crate) fn has_enough(&self, worker: usize) -> bool {
         let List { len, enough, .. } = &*self.lists[worker];
         len.load(Relaxed) >= enough.load(Relaxed)
+    }
+
+    /// `None` if a further `join` should offer nothing, as that takes several times the stack.
+    pub(crate) fn descend(&self, worker: usize) -> Option<Depth<'_>> {
+        let depth = &self.lists[worker].depth;
+        let deeper = Some(depth.load(Relaxed) + 1).filter(|&deeper| deeper <= MAX_FORKS)?;
+        depth.store(deeper, Relaxed);
+        Some(Depth(depth))
     }
 
     /// A `join` that made an offer has taken this `time`. After a short one the worker makes none that

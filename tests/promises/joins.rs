@@ -102,6 +102,21 @@ fn a_chain_of_slow_closures_reaches_every_worker_on_whichever_side_it_recurses()
 }
 
 #[test]
+#[cfg_attr(sanitizer, ignore = "a sanitizer makes frames much larger")]
+fn a_chain_of_two_thousand_joins_fits_on_the_default_stack() {
+    fn chain(pool: &Pool, depth: u32, goes_first: bool) -> u32 {
+        let rest = move || if depth > 1 { chain(pool, depth - 1, goes_first) } else { 0 };
+        let (a, b) = if goes_first { pool.join(rest, || 1) } else { pool.join(|| 1, rest) };
+        a + b
+    }
+    let _watch = watch();
+    let pool = Pool::new(2);
+    for goes_first in [true, false] {
+        assert_eq!(on_every_worker(&pool, || chain(&pool, 2000, goes_first)), [2000; 2]);
+    }
+}
+
+#[test]
 fn a_deep_recursion_finishes_with_every_worker_in_one_and_a_full_queue() {
     let _watch = watch();
     for workers in [1, 2, 8] {
