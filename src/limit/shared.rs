@@ -143,6 +143,8 @@ impl Locked<'_> {
         let State { allowance, waiters, timer, .. } = &mut *self.state;
         match now.and_then(|now| waiters.wake_next(allowance, now, |waiter| wakeups.0.push(waiter)))
         {
+            // A store would take another cache line from the other workers.
+            None if timer.is_none() => {}
             None => *timer = None,
             // A timer that rings early is harmless, and cheaper than moving it for each start.
             Some((at, timers))

@@ -86,9 +86,17 @@ impl<'a> Ticket<'a> {
     where
         'a: 't,
     {
+        self.duplicate_with_room(0)
+    }
+
+    /// Like [`duplicate`](Self::duplicate), with room to add so many `more`.
+    pub(crate) fn duplicate_with_room<'t>(&self, more: usize) -> Ticket<'t>
+    where
+        'a: 't,
+    {
         let mut ticket = Ticket::default();
-        ticket.priority = self.priority;
-        ticket.is_adaptive = self.is_adaptive;
+        (ticket.priority, ticket.is_adaptive) = (self.priority, self.is_adaptive);
+        ticket.claims.reserve_exact(self.claims.len() + more);
         ticket.claims.extend(self.claims.iter().map(|claim| Claim {
             failing_since: claim.failing_since.clone(),
             ..Claim::new(claim.limit.clone(), claim.cost, claim.is_common)

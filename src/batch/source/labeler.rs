@@ -101,7 +101,7 @@ impl<'a, X, T, E> Labeler<'a, X, T, E> {
         let checkpoint = self.checkpoint.as_mut().map(|checkpoint| checkpoint(&item));
         let mut ticket = Ticket::default();
         if !checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.is_settled()) {
-            ticket = common.duplicate();
+            ticket = common.duplicate_with_room(self.limits.len());
             for (limit, cost, is_common) in self.limits.iter_mut().map(|limits| limits.of(&item)) {
                 if let Some(kept) = self.kept_keys.as_mut().filter(|_| limit.is_last_of_key()) {
                     kept.truncate(KEPT_KEYS - 1);
