@@ -36,6 +36,8 @@ pub(crate) const CAPACITY_CHECK_STRIDE: u64 = 64;
 pub(crate) const MAX_COMPARED_BATCHES: usize = 64;
 /// How many forks a worker keeps stealable, however short its joins are.
 pub(crate) const MIN_FORKS: usize = 2;
+/// After a join this long, finding out anew which are too short costs next to nothing.
+pub(crate) const LONG_JOIN: Duration = micros(10_000);
 /// How many joins that have made an offer may be on a worker's stack: about a megabyte's worth.
 pub(crate) const MAX_FORKS: usize = if cfg!(debug_assertions) { 200 } else { 800 };
 

@@ -12,7 +12,7 @@ use super::work::Work;
 use crate::primitive::sync::{
     Acquire, AtomicBool, AtomicUsize, Mutex, Relaxed, Release, SeqCst, fence,
 };
-use crate::tuning::{MAX_FORKS, MIN_FORKS, SLICE, STEAL_TIME};
+use crate::tuning::{LONG_JOIN, MAX_FORKS, MIN_FORKS, SLICE, STEAL_TIME};
 
 pub(crate) struct Offers {
     lists: Box<[CachePadded<List>]>,
@@ -86,14 +86,15 @@ impl Offers {
     }
 
     /// A `join` that made an offer has taken this `time`. After a short one the worker makes none that
-    /// deep, beyond one for each worker, or beyond a few if it was too short to share. After a long
-    /// one it goes one deeper.
+    /// deep, beyond one for each worker, or beyond a few if it was too short to share. After a longer
+    /// one it goes one deeper, within that bound, and after a very long one it starts afresh.
     pub(crate) fn note_join(&self, worker: usize, time: Duration) {
         let List { len, enough, .. } = &*self.lists[worker];
         let fewest = if time < STEAL_TIME { MIN_FORKS } else { self.lists.len() };
         let wanted = match enough.load(Relaxed) {
             before if time < SLICE => before.min(len.load(Relaxed).max(fewest)),
-            before => before + 1,
+            before if time < LONG_JOIN => before + usize::from(before < fewest),
+            _ => MAX_FORKS,
         };
         enough.store(wanted.min(self.most_forks()), Relaxed);
     }
