@@ -207,8 +207,9 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
         common: &mut Ticket<'a>,
         context: &Context,
     ) -> Option<Assignment<'a, X, T, E>> {
-        let left =
-            self.store.admission.waiting().saturating_add(self.store.source.unread().unwrap_or(0));
+        // An input of unknown length is not taken to be at its end, where chunks get shorter.
+        let unread = self.store.source.unread().unwrap_or(usize::MAX);
+        let left = self.store.admission.waiting().saturating_add(unread);
         let len = if request.is_single { 1 } else { self.executor.next_len(left, request.workers) };
         let items = self.store.admission.take(
             len.min(room),
