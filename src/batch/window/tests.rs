@@ -284,3 +284,39 @@ fn steady_growth_that_is_not_its_own_does_not_keep_a_stream_at_its_cap() {
     }
     assert_eq!(stream.stall(0), STALL_ITEMS);
 }
+
+#[test]
+fn growth_after_a_stall_that_ended_early_is_not_held_against_the_batch() {
+    let mut stream = Stream::new(None);
+    stream.held = 100;
+    assert!(stream.room(true) > 0);
+    stream.deliver(Duration::ZERO);
+    set_resident(8 * STALL_BYTES);
+    assert_eq!(stream.stall(0), STALL_ITEMS);
+}
+
+#[test]
+fn a_stall_adds_nothing_while_there_is_room() {
+    assert_eq!(Stream::new(None).room(true), BASE);
+}
+
+#[test]
+fn later_stalls_stop_at_three_quarters_of_the_count_that_reached_the_bytes() {
+    let mut stream = Stream::new(None);
+    assert_eq!(stream.stall_beside_growth(2 * STALL_BYTES), 100);
+    stream.deliver(Duration::ZERO);
+    assert_eq!(stream.stall(0), 75);
+}
+
+#[test]
+fn growth_under_a_cap_does_not_lengthen_the_time_until_the_next_try() {
+    let mut stream = Stream::new(None);
+    stream.stall_beside_growth(2 * STALL_BYTES);
+    stream.deliver(Duration::ZERO);
+    stream.held = 40;
+    assert!(stream.room(true) > 0);
+    set_resident(resident() + STALL_BYTES);
+    assert_eq!(stream.stall(0), 40);
+    stream.now += FIRST_MEMORY_PROBE;
+    assert_eq!(stream.stall(0), STALL_ITEMS);
+}
