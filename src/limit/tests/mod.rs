@@ -3,6 +3,7 @@
 //!
 //! The seed is fixed. `PROPTEST_CASES=100000` tries more cases.
 
+mod chunks;
 mod ledger;
 mod pools;
 mod sources;

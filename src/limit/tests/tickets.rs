@@ -64,7 +64,7 @@ struct Job {
 
 /// Collects the indices of the jobs that limits and timers wake.
 #[derive(Default)]
-struct Inbox(Mutex<Vec<usize>>, Node);
+pub(super) struct Inbox(Mutex<Vec<usize>>, Node);
 
 impl Work for Inbox {
     fn pool_id(&self) -> PoolId {
