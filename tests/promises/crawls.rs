@@ -261,7 +261,9 @@ fn a_ranked_crawl_under_limits_for_each_key_loses_no_item() {
         let pool = Pool::new(workers);
         for (ending, window) in Ending::each().flat_map(|e| [1, 5, 1000].map(|n| (e, n))) {
             let crawl = pool.try_crawl([0], |n, found, ctx| {
-                std::thread::yield_now();
+                if n % 16 == 0 {
+                    std::thread::sleep(MS / 10); // Other items come to wait for this one's limits.
+                }
                 if n % 7 == 0 { fails_once(n, ctx) } else { Ok(n) }?;
                 tree(400)(n, found, ctx)
             });
