@@ -3,7 +3,7 @@
 //!
 //! The seed is fixed. `PROPTEST_CASES=100000` tries more cases.
 
-mod chunks;
+mod cases;
 mod ledger;
 mod pools;
 mod sources;

@@ -1,5 +1,5 @@
-//! What a ticket does for the items of a chunk: it hands its places from one to the next, and takes
-//! a turn or a record of failure from another ticket.
+//! Cases that random events seldom reach: places that pass from item to item or from ticket to
+//! ticket, and long runs of starts.
 
 use std::sync::{Arc, Weak};
 
@@ -8,8 +8,9 @@ use super::{LONG_TIME, TICK};
 use crate::limit::keys::LimitRef;
 use crate::limit::shared::Wakeups;
 use crate::limit::ticket::{Allowance, LineId, Owner, Ticket};
-use crate::primitive::sync::fake_clock;
+use crate::primitive::sync::{fake_clock, now};
 use crate::runtime::work::{Signal, Signaller};
+use crate::tuning::MAX_PASSES;
 use crate::value::Priority;
 
 fn limit(allowance: Allowance) -> LimitRef<'static> {
@@ -24,12 +25,15 @@ fn ticket(limit: &LimitRef<'static>, cost: u64, priority: Priority) -> Ticket<'s
     ticket
 }
 
-/// After a refusal the ticket waits in line.
-fn starts(ticket: &mut Ticket<'_>) -> bool {
+fn as_owner<R>(f: impl FnOnce(&Owner<'_>) -> R) -> R {
     let wake = || Signaller(Weak::<Inbox>::new(), Signal::Wake(0));
     let line = LineId { owner: 0, is_nested: false };
-    let owner = Owner { line, timers: &Arc::default(), wake: &wake };
-    ticket.try_start(&owner, true, &mut Wakeups::default()).is_ok()
+    f(&Owner { line, timers: &Arc::default(), wake: &wake })
+}
+
+/// After a refusal the ticket waits in line.
+fn starts(ticket: &mut Ticket<'_>) -> bool {
+    as_owner(|owner| ticket.try_start(owner, true, &mut Wakeups::default())).is_ok()
 }
 
 fn running(limit: &LimitRef<'static>, cost: u64) -> Ticket<'static> {
@@ -102,4 +106,30 @@ fn a_duplicate_remembers_since_when_its_item_has_failed() {
         // The clock stands still, so a pause would refuse the later ones.
         assert_eq!((2..9).all(|attempt| fail(&mut own, attempt)), has_success_between);
     }
+}
+
+#[test]
+fn lower_work_goes_first_once_higher_work_has_passed_it_often_enough() {
+    for passes in [MAX_PASSES - 1, MAX_PASSES] {
+        let limit = limit(Allowance::budget(1));
+        let (mut holder, mut low) = (running(&limit, 1), ticket(&limit, 1, Priority::Low));
+        assert!(!starts(&mut low));
+        for _ in 0..passes {
+            drop(holder);
+            holder = running(&limit, 1);
+        }
+        let mut next = ticket(&limit, 1, Priority::Normal);
+        assert!(!starts(&mut next));
+        drop(holder);
+        assert_eq!(starts(&mut low), passes == MAX_PASSES);
+    }
+}
+
+#[test]
+fn a_ticket_that_is_tried_before_its_time_does_not_start() {
+    let mut ticket = ticket(&limit(Allowance::count(2)), 1, Priority::Normal);
+    assert!(as_owner(|owner| ticket.wait_until(now() + TICK, owner)));
+    assert!(!starts(&mut ticket));
+    fake_clock::advance(TICK);
+    assert!(starts(&mut ticket));
 }
