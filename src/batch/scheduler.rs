@@ -83,6 +83,8 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
     pub(super) fn unblock(&mut self, index: usize, context: &Context) {
         if context.ending.streams() {
             self.interrupt_all(context);
+            // A worker may be about to give it back, and the queue does not ask twice.
+            self.executor.note_needed(index);
             self.require(index, context);
         }
     }
@@ -231,8 +233,10 @@ impl<'a, X: Send + 'a, T: Send + 'a, E: Send + 'a> Scheduler<'a, X, T, E> {
         context: &Context,
     ) {
         self.collect(key, context);
+        let needed = self.executor.needed(key);
         let (slot, unstarted) = self.executor.finish(key, runner, self.store.now());
         unstarted.into_iter().for_each(|items| self.store.put_back(items, context));
+        needed.into_iter().for_each(|index| self.require(index, context));
         match exit {
             Exit::Done => {}
             Exit::Failed(failure) => {

@@ -260,6 +260,11 @@ impl<X, T, E, D> Monitor<X, T, E, D> {
         Some(self.taken).filter(|&offset| offset < self.end)
     }
 
+    /// The offset of the last item that has not been taken back.
+    pub(crate) fn last(&self) -> usize {
+        self.end - 1
+    }
+
     /// Takes the outputs published since the last call, with the offset of the first.
     pub(crate) fn take_outputs(&mut self) -> Option<(usize, Outputs<T, E>)> {
         let done = self.done();

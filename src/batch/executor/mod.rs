@@ -62,6 +62,8 @@ struct Running<'a, X, T, E> {
     len: usize,
     /// Its current item has been reported as timed out. It keeps its worker and limits all the same.
     is_cut_off: bool,
+    /// The index of its last item, if the window must not stop that should it come back unstarted.
+    needed: Option<usize>,
 }
 
 /// The slot of the item that a worker left without an output, and the items that never started.
@@ -171,6 +173,7 @@ impl<'a, X, T, E> Executor<'a, X, T, E> {
             start,
             len,
             is_cut_off: false,
+            needed: None,
         });
         if len > 1 {
             self.long.push_back(key);
@@ -201,6 +204,19 @@ impl<'a, X, T, E> Executor<'a, X, T, E> {
         with_tags(monitor.interrupt(), tags)
     }
 
+    /// Notes that the item at `index` is needed, if an interrupted chunk still has it.
+    pub(super) fn note_needed(&mut self, index: usize) {
+        for (_, Running { monitor, tags, needed, .. }) in &mut self.chunks {
+            if tags.get(monitor.last()).index == index {
+                *needed = Some(index);
+            }
+        }
+    }
+
+    pub(super) fn needed(&self, key: usize) -> Option<usize> {
+        self.chunks[key].needed
+    }
+
     /// Ends a chunk whose outputs have been taken.
     pub(super) fn finish(
         &mut self,
@@ -209,7 +225,7 @@ impl<'a, X, T, E> Executor<'a, X, T, E> {
         now: Instant,
     ) -> Leftovers<'a, X, T, E> {
         self.unlist(key);
-        let Running { monitor, tags, start, len, is_cut_off } = self.chunks.remove(key);
+        let Running { monitor, tags, start, len, is_cut_off, .. } = self.chunks.remove(key);
         self.cut_off -= usize::from(is_cut_off);
         let done = monitor.done().clamp(1, len);
         let fitting =

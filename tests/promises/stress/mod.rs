@@ -55,30 +55,42 @@ fn pick<T, const N: usize>(random: &mut Rng, choices: [T; N]) -> T {
 /// Several threads use one pool, with panics, cancels, pauses and drops at random.
 #[test]
 fn every_job_settles_once_and_every_value_is_dropped_once() {
-    for_each_seed(|seed| {
-        let mut random = Rng::with_seed(seed);
-        let workers = [1, 2, 3, 8, 64][seed as usize % 5];
-        let pool = pool_with_queue(workers, pick(&mut random, [1, 2, 5, 4096]));
-        let (records, limits) = (Arc::new(Records::default()), SharedLimits::new());
-        thread::scope(|threads| {
-            for _ in 0..CLIENTS {
-                let (mut client, pool) = (Client::new(random.fork(), &records, &limits), &pool);
-                threads.spawn(move || (0..OPERATIONS).for_each(|_| client.operate(pool)));
-            }
-        });
-        match random.u8(..3) {
-            0 => drop(pool),
-            1 => _ = pool.shutdown_timeout(random.u32(..3) * MS / 4),
-            _ => {
-                pool.wait_idle();
-                records.check_totals(pool.stats());
-            }
+    for_each_seed(run_clients);
+}
+
+/// In about one of a hundred of these rounds, a queue asks a stream with a full window for an item
+/// that a worker is just giving back unstarted.
+#[test]
+fn a_stream_starts_an_item_that_was_in_a_chunk_when_a_queue_asked_for_it() {
+    for _ in 0..if cfg!(sanitizer) { 10 } else { 300 } {
+        let _watch = watch();
+        run_clients(40_098);
+    }
+}
+
+fn run_clients(seed: u64) {
+    let mut random = Rng::with_seed(seed);
+    let workers = [1, 2, 3, 8, 64][seed as usize % 5];
+    let pool = pool_with_queue(workers, pick(&mut random, [1, 2, 5, 4096]));
+    let (records, limits) = (Arc::new(Records::default()), SharedLimits::new());
+    thread::scope(|threads| {
+        for _ in 0..CLIENTS {
+            let (mut client, pool) = (Client::new(random.fork(), &records, &limits), &pool);
+            threads.spawn(move || (0..OPERATIONS).for_each(|_| client.operate(pool)));
         }
-        // A reader thread may still be dropping the input of a cancelled batch.
-        until(|| Arc::strong_count(&records) == 1 && records.is_at_rest());
-        records.check();
-        limits.check();
     });
+    match random.u8(..3) {
+        0 => drop(pool),
+        1 => _ = pool.shutdown_timeout(random.u32(..3) * MS / 4),
+        _ => {
+            pool.wait_idle();
+            records.check_totals(pool.stats());
+        }
+    }
+    // A reader thread may still be dropping the input of a cancelled batch.
+    until(|| Arc::strong_count(&records) == 1 && records.is_at_rest());
+    records.check();
+    limits.check();
 }
 
 /// Every worker of one pool is in a job that waits for a random tree of work on that pool and on
