@@ -86,7 +86,8 @@ pub(crate) const MAX_CHUNKS_PER_WORKER: usize = 4;
 pub(crate) const STALL_ITEMS: usize = 131_072;
 /// A stall goes on by this fraction of what it holds at a time.
 pub(crate) const STALL_STEPS: usize = 8;
-pub(crate) const STALL_BYTES: usize = 128 << 20;
+/// An allocator may keep this much for each worker that has run in a stall.
+pub(crate) const STALL_BYTES: usize = 96 << 20;
 /// The bound in a stall on a system that does not tell its resident memory.
 pub(crate) const UNMEASURED_STALL_ITEMS: usize = 128;
 pub(crate) const MEMORY_READ_INTERVAL: Duration = micros(500);
